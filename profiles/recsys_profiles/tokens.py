@@ -1,14 +1,16 @@
 """Secrets that each belong to one user, of which only the digests are kept.
 
 A secret starts with its kind, so one kind never passes for another, and names its user's shard, where it is kept so
-that erasure takes it too.
+that erasure takes it too. A shard remembers the digests that have left it: so no restore brings back one that was
+revoked, and one that has moved to a user of another shard is still found.
 """
 
 import hashlib
 import re
 import secrets
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -17,7 +19,7 @@ from recsys_profiles.connection import Connection, Script
 from recsys_profiles.fields import Fields, decode_fields
 
 _SET = Script.named("set_token")
-_REVOKE = Script.named("set_token", frees_memory=True)
+_END = Script.named("end_token", frees_memory=True)
 
 
 @dataclass(frozen=True)
@@ -32,25 +34,51 @@ class Token:
         return f"{keys.shard_of(self.user)}.{self.digest}"
 
 
+class Ending(NamedTuple):
+    shard: int
+    digest: str
+    moved_to: int | None  # a shard, or None if it was revoked
+
+
 class Tokens:
     def __init__(self, redis: Connection) -> None:
         self._redis = redis
 
     def create(self, user: str, kind: str, details: Fields) -> tuple[str, Token]:
         secret = f"{kind}_{keys.shard_of(user)}_{secrets.token_urlsafe(32)}"
-        self.keep(token := Token(user, _digest(secret), {"kind": kind, **details}))
+        self._set(token := Token(user, _digest(secret), {"kind": kind, **details}))
         return secret, token
 
-    def keep(self, token: Token) -> None:
-        self._redis.call(*_SET(self._keys(token.user), token.user, token.digest, orjson.dumps(token.details)))
+    def restore(self, token: Token) -> None:
+        """One that is here already, or has ended here, stays as it is."""
+        self._set(token, "only if never met")
 
     def amend(self, token: Token) -> None:
         """Store new details, unless the token has been revoked."""
-        details = orjson.dumps(token.details)
-        self._redis.call(*_SET(self._keys(token.user), token.user, token.digest, details, "only if known"))
+        self._set(token, "only if known")
 
     def revoke(self, token: Token) -> None:
-        self._redis.call(*_REVOKE(self._keys(token.user), token.user, token.digest, ""))
+        self._end(token.user, token.digest, None)
+
+    def move(self, token: Token, heir: str) -> None:
+        """Its secret and its handle lead to `heir` from now on. It can be repeated."""
+        self._set(replace(token, user=heir))
+        self._end(token.user, token.digest, keys.shard_of(heir))
+
+    def endings(self) -> Iterator[Ending]:
+        for shard in range(keys.SHARDS):
+            ended = self._redis.call("HGETALL", keys.in_shard(shard, "ended-tokens"))
+            for digest, moved_to in sorted(zip(ended[::2], ended[1::2], strict=True)):
+                yield Ending(shard, digest.decode(), int(moved_to) if moved_to else None)
+
+    def restore_endings(self, endings: Sequence[Ending]) -> None:
+        owners = self._redis.send([("HGET", keys.in_shard(one.shard, "token-owners"), one.digest) for one in endings])
+        for ending, user in zip(endings, owners, strict=True):
+            if user:
+                self._end(user.decode(), ending.digest, ending.moved_to)
+        self._redis.send(
+            [("HSETNX", keys.in_shard(one.shard, "ended-tokens"), one.digest, _mark(one.moved_to)) for one in endings]
+        )
 
     def of(self, users: list[str]) -> list[dict[str, Any]]:
         """Each user's tokens: their details by digest."""
@@ -74,12 +102,28 @@ class Tokens:
     def _owner(self, handle: str) -> str | None:
         if not (match := re.fullmatch(r"([0-9]{1,3})\.([0-9a-f]{64})", handle)):
             return None
-        user: bytes | None = self._redis.call("HGET", keys.in_shard(int(match[1]), "token-owners"), match[2])
-        return user.decode() if user else None
+        shard, tried = int(match[1]), set()
+        while shard not in tried:
+            tried.add(shard)
+            if user := self._redis.call("HGET", keys.in_shard(shard, "token-owners"), match[2]):
+                return str(user.decode())
+            shard = int(self._redis.call("HGET", keys.in_shard(shard, "ended-tokens"), match[2]) or shard)
+        return None
 
-    @staticmethod
-    def _keys(user: str) -> list[str]:
-        return [keys.beside(user, "users"), keys.beside(user, "token-owners"), keys.of_user(user, "tokens")]
+    def _set(self, token: Token, *condition: str) -> None:
+        self._redis.call(*_SET(_keys(token.user), token.user, token.digest, orjson.dumps(token.details), *condition))
+
+    def _end(self, user: str, digest: str, moved_to: int | None) -> None:
+        self._redis.call(*_END(_keys(user), user, digest, _mark(moved_to)))
+
+
+def _keys(user: str) -> list[str]:
+    shared = [keys.beside(user, name) for name in ("users", "token-owners", "ended-tokens")]
+    return [*shared, keys.of_user(user, "tokens")]
+
+
+def _mark(moved_to: int | None) -> str:
+    return "" if moved_to is None else str(moved_to)
 
 
 def _handle(secret: str, kind: str) -> str:

@@ -143,7 +143,7 @@ class Users:
 
     @staticmethod
     def _erasure(user: str, *revision: bytes) -> Command:
-        shared = [keys.beside(user, name) for name in ("users", "counts", "token-owners")]
+        shared = [keys.beside(user, name) for name in ("users", "counts", "token-owners", "ended-tokens")]
         return _ERASE([*shared, *(keys.of_user(user, part) for part in keys.USER_PARTS)], user, *revision)
 
     @staticmethod

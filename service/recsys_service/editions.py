@@ -27,9 +27,8 @@ from recsys_service.inputs import FeedbackInput, Input
 from recsys_service.list_options import ListOptions
 from recsys_service.readers import Reader
 from recsys_service.service import Service
-from recsys_service.users import create_secret
+from recsys_service.users import FEED, create_secret
 
-FEED = "feed"
 DAY = 86_400
 CHECK_SECONDS = 15 * 60
 _SOON_SECONDS = 10

@@ -13,7 +13,7 @@ from recsys_service.fields import format_time, from_cursor, now_microseconds, to
 from recsys_service.inputs import UserChanges
 from recsys_service.service import Service
 
-TOKEN = "token"
+TOKEN, FEED, INBOX = "token", "feed", "inbox"
 MAX_SECRETS = 100
 
 
@@ -45,6 +45,10 @@ def merge_users(service: Service, source: str, target: str) -> None:
     hand_over(service, source, target)
     hand_over_alerts(service, source, target)
     hand_over_channels(service, source, target)
+    # Tokens and sessions end instead: whoever held a visitor's must not come to speak for the user.
+    for kind in (FEED, INBOX):
+        for feed in service.store.tokens.of_kind(source, kind):
+            service.store.tokens.move(feed, target)
     service.store.users.merge(source, target, now_microseconds())
 
 

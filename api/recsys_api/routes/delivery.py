@@ -125,7 +125,7 @@ def create_inbox_feed(call: Call, user: Id, body: Annotated[InboxFeedInput, Body
 @router.delete("/users/{user}/inbox/feeds/{feed}", status_code=204)
 @open_to_tokens
 def revoke_inbox_feed(call: Call, user: Id, feed: Id) -> None:
-    users.revoke_secret(call.service, user, feeds.INBOX, feed)
+    users.revoke_secret(call.service, user, users.INBOX, feed)
 
 
 @_by_secret.get("/inboxes/{secret}", response_class=Response)

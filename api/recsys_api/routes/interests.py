@@ -76,4 +76,4 @@ def create_feed(call: Call, user: Id, body: Annotated[FeedInput, Body()]) -> Any
 @router.delete("/users/{user}/feeds/{feed}", status_code=204)
 @open_to_tokens
 def revoke_feed(call: Call, user: Id, feed: Id) -> None:
-    users.revoke_secret(call.service, user, editions.FEED, feed)
+    users.revoke_secret(call.service, user, users.FEED, feed)

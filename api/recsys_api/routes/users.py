@@ -43,7 +43,7 @@ def put_user(call: Call, user: Id, body: Annotated[UserChanges, Body()]) -> Any:
 
 @router.post("/users/{user}/merge", status_code=204)
 def merge_users(call: Call, user: Id, body: Annotated[Merge, Body()]) -> None:
-    """Give this user all that another has but tokens and feeds, and erase the other. It is safe to send again."""
+    """Give this user all that another has but tokens and sessions, and erase the other. It is safe to send again."""
     users.merge_users(call.service, body.source, user)
 
 

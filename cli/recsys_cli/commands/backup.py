@@ -25,12 +25,13 @@ def export(folder: Path) -> None:
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--merge", is_flag=True, help="Add to a store that is not empty. The export's fields win.")
-def restore(folder: Path, merge: bool) -> None:
+@click.option("--no-tokens", is_flag=True, help="Leave out all tokens, sessions, sign-in links and feed URLs.")
+def restore(folder: Path, merge: bool, no_tokens: bool) -> None:
     """Load an export into an empty store."""
     from recsys_cli.terminal import progress_bar
     from recsys_service.backup import read_manifest, restore_store
 
     manifest = read_manifest(folder)
     with opened() as service, progress_bar("restoring", sum(manifest["counts"].values())) as advance:
-        restore_store(service, folder, manifest, advance, merge=merge)
+        restore_store(service, folder, manifest, advance, merge=merge, tokens=not no_tokens)
     click.echo(f"Restored {describe_counts(manifest['counts'])}.")

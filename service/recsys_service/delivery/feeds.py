@@ -12,9 +12,7 @@ from recsys_service.alerts.inbox import InboxFilter, find_entries, with_items
 from recsys_service.fields import Name
 from recsys_service.inputs import Input
 from recsys_service.service import Service
-from recsys_service.users import create_secret
-
-INBOX = "inbox"
+from recsys_service.users import INBOX, create_secret
 
 
 class InboxFeedInput(Input):

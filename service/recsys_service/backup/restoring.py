@@ -1,0 +1,134 @@
+"""Checking an export, and loading it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+import orjson
+import polars as pl
+
+from recsys.errors import InvalidInput
+from recsys.scale import Scale
+from recsys_profiles.inboxes import Entry
+from recsys_profiles.jobs import Pin
+from recsys_profiles.tokens import Ending, Token
+from recsys_service import editions
+from recsys_service.alerts import saving
+from recsys_service.alerts.specs import AlertInput
+from recsys_service.backup.files import (
+    ALERTS,
+    AT_ONCE,
+    CHANNELS,
+    COLUMNS,
+    ENDED_TOKENS,
+    EXPORT_FORMAT,
+    FEEDBACK,
+    INBOXES,
+    ITEMS,
+    MANIFEST,
+    SOURCES,
+    TIME_FORMAT,
+    USERS,
+    digest_of,
+    read_lines,
+    without,
+)
+from recsys_service.declared import members, sources_among
+from recsys_service.delivery.moving import restore_channel
+from recsys_service.fields import now_microseconds, parse_time, to_microseconds
+from recsys_service.importing import Advance, import_feedback, in_parts
+from recsys_service.inputs import Change
+from recsys_service.items import TIMES
+from recsys_service.reading.cells import unguard_formula
+from recsys_service.service import Service
+from recsys_service.users import FEED
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """Refuses an export that is unfinished, damaged or edited."""
+    try:
+        manifest: dict[str, Any] = orjson.loads((folder / MANIFEST).read_bytes())
+        if manifest["format"] > EXPORT_FORMAT:
+            raise InvalidInput(f"{folder} is an export from a later release of recsys")
+        changed = [name for name, digest in manifest["sha256"].items() if digest_of(folder / name) != digest]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InvalidInput(f"{folder} is not a finished export: {error}") from None
+    if changed:
+        raise InvalidInput(f"{folder / changed[0]} has changed since the export; `recsys import` takes edited files")
+    return manifest
+
+
+def restore_store(
+    service: Service, folder: Path, manifest: dict[str, Any], advance: Advance, *, merge: bool, tokens: bool = True
+) -> None:
+    """It can be repeated, and adds nothing twice."""
+    store, now = service.store, now_microseconds()
+    if not merge and (store.head().items or any(store.users.counts())):
+        raise InvalidInput("the store is not empty: pass --merge to add the export to it, or to finish a restore")
+    rows = pl.read_csv(folder / FEEDBACK, schema=COLUMNS, glob=False).with_columns(
+        unguard_formula(pl.col(pl.String).exclude("time")),
+        pl.col("time").str.to_datetime(TIME_FORMAT, time_unit="us").cast(pl.Int64),
+    )
+    scale = service.scale(store.head()) or (manifest["rating_scale"] and Scale.parse(manifest["rating_scale"]))
+    if scale and not rows["rating"].is_between(scale.low, scale.high).all():
+        raise InvalidInput(f"the export's ratings are on {manifest['rating_scale']}, and some are not on {scale}")
+
+    # Items that the alerts had yet to see get their numbers now, and their fields once the alerts are there.
+    unrouted, put = set(manifest.get("unrouted", ())), partial(_restore_items, service, now)
+    in_parts(((item, {} if item in unrouted else fields) for item, fields in _read_items(folder)), put, advance)
+    for source in read_lines(folder / SOURCES):
+        store.sources.add(source["id"], without(source, "id"))
+    endings = read_lines(folder / ENDED_TOKENS) if ENDED_TOKENS in manifest["sha256"] else iter(())
+    while part := [Ending(**ending) for ending in islice(endings, AT_ONCE)]:
+        store.tokens.restore_endings(part)
+    users = ((user.pop("id"), user if tokens else user | {"tokens": {}}) for user in read_lines(folder / USERS))
+    in_parts(users, partial(_restore_users, service), advance)
+    import_feedback(service, rows, scale, advance)
+    _restore_alerts(service, folder)
+    for channel in read_lines(folder / CHANNELS):
+        restore_channel(service, channel)
+    if unrouted:
+        in_parts((change for change in _read_items(folder) if change[0] in unrouted), put, lambda _: None)
+    if manifest["pin"]:
+        store.jobs.set_pin(Pin(**manifest["pin"]))
+
+
+def _restore_alerts(service: Service, folder: Path) -> None:
+    """After the items, which are then too old for the alerts."""
+    entries, alerts = read_lines(folder / INBOXES), read_lines(folder / ALERTS)
+    while part := list(islice(entries, AT_ONCE)):
+        owners = groupby(part, lambda entry: entry.pop("user"))
+        service.store.inboxes.deliver({user: [Entry(**entry) for entry in own] for user, own in owners})
+    while part := list(islice(alerts, AT_ONCE)):
+        saving.save_alerts(service, list(map(AlertInput.model_validate, part)), check=False)
+
+
+def _restore_items(service: Service, now: int, items: Sequence[Change]) -> int:
+    service.store.article_keys.add({key: item for item, fields in items for key in fields.get("keys", ())})
+    brought = defaultdict(list)
+    for item, fields in items:
+        for source in sources_among(fields.get("groups", ())):
+            brought[source].append(item)
+    for source, own in brought.items():
+        service.store.sources.add_articles(source, own)
+    return service.store.items.restore(items, now)
+
+
+def _restore_users(service: Service, users: Sequence[Change]) -> int:
+    for user, fields in users:
+        for token in (Token(user, *pair) for pair in fields.pop("tokens").items()):
+            service.store.tokens.restore(token)
+            if token.details["kind"] == FEED:
+                editions.schedule(service, token)
+        for source in members(fields, "subscription"):
+            if service.store.sources.change(source, {}):
+                service.store.sources.add(source, {}, user)
+    return service.store.users.change(users)
+
+
+def _read_items(folder: Path) -> Iterator[Change]:
+    for item in read_lines(folder / ITEMS):
+        yield item.pop("id"), item | {name: to_microseconds(parse_time(item[name])) for name in TIMES if name in item}
