@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from recsys.arrays import Bools, Ints
 from recsys.content.texts import NO_TEXTS, Texts
 from recsys.profiles import Feedback, Interactions, Profile
+from recsys.sparse import kept_starts
 from recsys.weighting import Weighting
 
 
@@ -48,8 +49,7 @@ class Dataset:
 
     def where(self, keep: Bools) -> Self:
         """The same users and items, with only these entries."""
-        starts = np.concatenate([[0], np.cumsum(keep)])[self.starts]
-        return replace(self, feedback=self._entries(keep), starts=starts)
+        return replace(self, feedback=self._entries(keep), starts=kept_starts(self.starts, keep))
 
     def profile(self, user: int, entries: Ints | None = None) -> Profile:
         """From all of the user's entries, or only these."""

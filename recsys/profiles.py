@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from recsys.arrays import Bools, Floats, Ints, compiled
 from recsys.content.texts import NO_TEXTS, Texts
 from recsys.scale import Scale
+from recsys.sparse import kept_starts
 from recsys.weighting import LIKED, Weighting
 
 RATING = 0
@@ -116,7 +117,7 @@ class Interactions(Opinions):
 
     def where(self, keep: Bools) -> Self:
         """The same users and items, with only these rows."""
-        return replace(self, **self.columns(keep), starts=np.concatenate([[0], np.cumsum(keep)])[self.starts])
+        return self if keep.all() else replace(self, **self.columns(keep), starts=kept_starts(self.starts, keep))
 
 
 def _summarise(starts: Ints, feedback: Feedback, events: Sequence[str], weighting: Weighting) -> tuple[Any, ...]:

@@ -6,7 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Floats, Ints
+from recsys.arrays import Bools, Floats, Ints
+
+_PLACE = 2**32 - 1
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -21,6 +23,32 @@ def spans(starts: Ints, rows: Ints) -> tuple[NDArray[np.int64], NDArray[np.int64
     sizes = starts[rows + 1] - firsts
     new_starts = np.append(0, sizes.cumsum())
     return new_starts, np.arange(new_starts[-1]) + (firsts - new_starts[:-1]).repeat(sizes)
+
+
+def kept_starts(starts: Ints, keep: Bools) -> NDArray[np.int64]:
+    """The starts of the same rows, with only these entries."""
+    return np.flatnonzero(keep).searchsorted(starts)
+
+
+def grouped(rows: Ints, row_count: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For entries that belong to these rows: where each row starts, and the entries row after row, each in order.
+
+    >>> grouped(np.array([2, 0, 2]), 3)
+    (array([0, 1, 1, 3]), array([1, 0, 2]))
+    """
+    packed = _sorted_with_places(rows)
+    starts = packed.searchsorted(np.arange(row_count + 1) << 32)
+    packed &= _PLACE
+    return starts, packed
+
+
+def _sorted_with_places(numbers: Ints) -> NDArray[np.int64]:
+    """Each number above its place. Sorting these is several times as fast as `argsort` or `np.unique`."""
+    packed = numbers.astype(np.int64)
+    packed <<= 32
+    packed |= np.arange(len(numbers), dtype=np.uint32)
+    packed.sort()
+    return packed
 
 
 @dataclass(frozen=True)
@@ -38,8 +66,7 @@ class Rows:
 
     @classmethod
     def of(cls, rows: Ints, columns: Ints, values: Floats, row_count: int) -> Self:
-        order = np.argsort(rows, kind="stable")
-        starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=row_count))])
+        starts, order = grouped(rows, row_count)
         return cls(*map(read_only, (starts, columns[order].astype(np.int32), values[order].astype(np.float32))))
 
     def __len__(self) -> int:
@@ -62,17 +89,15 @@ class Rows:
 
     def compact(self) -> tuple[NDArray[np.int32], "Rows"]:
         """The columns that are used, ascending, and the same matrix with only those."""
-        packed = self.columns.astype(np.int64) << 32 | np.arange(len(self.columns))
-        packed.sort()  # several times as fast as `np.unique`
+        packed = _sorted_with_places(self.columns)
         columns, firsts = (packed >> 32).astype(np.int32), np.ones(len(packed), np.bool_)
         firsts[1:] = columns[1:] != columns[:-1]
         places = np.empty(len(packed), np.int32)
-        places[packed & 0xFFFFFFFF] = firsts.cumsum(dtype=np.int32) - 1
+        places[packed & _PLACE] = firsts.cumsum(dtype=np.int32) - 1
         return columns.compress(firsts), Rows(self.starts, places, self.values)
 
     def weighted_sum(self, weights: Floats) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """The sum of the rows, each times its weight: the columns that are used, and their values."""
         columns, matrix = self.compact()
-        return columns, np.bincount(matrix.columns, self.values * weights.repeat(np.diff(self.starts))).astype(
-            np.float32
-        )
+        sums = np.bincount(matrix.columns, self.values * weights.repeat(np.diff(self.starts)))
+        return columns, sums.astype(np.float32)

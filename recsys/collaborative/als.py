@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from recsys.arrays import Bools, Floats, Ints, pick
-from recsys.collaborative.factors import Recipe, Taste, factorise, fold_in, whiten
+from recsys.collaborative.factors import Recipe, Taste, both_ways, factorise, fold_in, whiten
 from recsys.collaborative.ranks import discounts
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
+from recsys.sparse import kept_starts
 
 HALF_TRUSTED = 5
 """The cosine with an item that this many users like counts half."""
@@ -24,12 +25,17 @@ FEWEST_JUDGES, MOST_JUDGES = 100, 1000
 HELD_OUT_SHARE = 0.2
 TRIAL_ITERATIONS = 5
 MOST_STEPS = 3
+MOST_OPINIONS = 3000  # of one user, the newest, that a request reads
+_JUDGES_AT_ONCE = 50
 
 FADED = 0.05
 """Vectors this small are on their way to 0, however well they rank after a trial's few iterations."""
 
 CAUTION = 1.01
 """Of two trials that are this close, the more regularised one wins."""
+
+Question = tuple[Ints, Floats, Ints]
+"""A user's known items, their strengths, and the held-out likes."""
 
 
 class AlsSettings(ModelSettings):
@@ -63,20 +69,19 @@ class Als(Model[Taste]):
 
     @classmethod
     def fit(cls, data: Interactions, settings: AlsSettings) -> Self:
-        data = data.where(data.strengths != 0)
         fans = np.bincount(data.items[data.strengths > 0], minlength=data.item_count)
         recipe = _first_guess(data, fans, settings)
         if not fans.any():
             return cls(recipe, np.zeros((0, 0), np.float32), *np.zeros((3, 0), np.float32))
         if settings.regularisation is None:
             recipe = replace(recipe, regularisation=_best_regularisation(data, recipe))
-        vectors, scales = whiten(factorise(data, recipe), recipe.regularisation)
+        vectors, scales = whiten(factorise(*both_ways(data, data.strengths != 0), recipe), recipe.regularisation)
         norms = np.linalg.norm(vectors * scales, axis=1)
         norms[(fans == 0) | (norms <= FAINTEST_ITEM * norms.max())] = np.nan  # such a vector is rounding noise
         return cls(recipe, vectors, scales, norms, (fans / (fans + HALF_TRUSTED)).astype(np.float32))
 
     def personalise(self, profile: Profile) -> Taste | None:
-        usable = (profile.strengths != 0) & (pick(self.norms, profile.items) > 0)
+        usable = ((profile.strengths != 0) & (pick(self.norms, profile.items) > 0)).nonzero()[0][-MOST_OPINIONS:]
         strengths = profile.strengths[usable]
         if not (strengths > 0).any():
             return None
@@ -107,7 +112,10 @@ class Als(Model[Taste]):
 def _first_guess(data: Interactions, fans: Ints, settings: AlsSettings) -> Recipe:
     """More items need more factors, sparser data more confidence, and better-known items more regularisation."""
     liked = data.strengths[data.strengths > 0]
-    items, users = max(int(np.count_nonzero(fans)), 1), np.count_nonzero(np.diff(data.starts))
+    items, users = (
+        max(int(np.count_nonzero(fans)), 1),
+        len(np.unique(kept_starts(data.starts, data.strengths != 0))) - 1,
+    )
     factors = min(items ** (2 / 3) / 4, 256, MOST_CELLS / max(data.item_count, 1), (MOST_WORK / (users + items)) ** 0.5)
     typical = float(liked.mean()) if len(liked) else 1.0
     alpha = settings.alpha or float(np.clip(np.sqrt(users * items / max(len(liked), 1)) / 2, 1, 30)) / typical
@@ -121,19 +129,20 @@ def _first_guess(data: Interactions, fans: Ints, settings: AlsSettings) -> Recip
 def _best_regularisation(data: Interactions, guess: Recipe) -> float:
     """Double or halve the guess for as long as that ranks held-out likes higher."""
     hide = _held_out(data, guess.seed)
-    known, hidden = data.where(~hide), data.where(hide)
-    judges = np.flatnonzero(np.diff(hidden.starts)).tolist()
+    judges = np.unique(data.users[hide]).tolist()
     if len(judges) < FEWEST_JUDGES:
         return guess.regularisation
+    questions = [_question(data, hide, user) for user in judges]
+    known = both_ways(data, (data.strengths != 0) & ~hide)
 
     @cache
     def gain(step: int) -> float:
         trial = replace(guess, regularisation=guess.regularisation * 2.0**step, iterations=TRIAL_ITERATIONS)
-        vectors, _ = whiten(factorise(known, trial), trial.regularisation)
+        vectors, _ = whiten(factorise(*known, trial), trial.regularisation)
         if np.square(vectors).sum() < FADED:
             return 0.0
-        gains = [_gain(vectors, trial.alpha, known.profile(user), hidden.profile(user).items) for user in judges]
-        return sum(gains) * CAUTION**step
+        blocks = (questions[at : at + _JUDGES_AT_ONCE] for at in range(0, len(questions), _JUDGES_AT_ONCE))
+        return sum(_gain(vectors, trial.alpha, block) for block in blocks) * CAUTION**step
 
     step, direction = 0, -1 if gain(-1) >= gain(0) else 1
     while abs(step) < MOST_STEPS and gain(step + direction) >= gain(step):
@@ -153,8 +162,16 @@ def _held_out(data: Interactions, seed: int) -> Bools:
     return hide
 
 
-def _gain(vectors: Floats, alpha: float, known: Profile, wanted: Ints) -> float:
-    """Normalised discounted cumulative gain, over the whole catalogue."""
-    scores = vectors @ fold_in(vectors, known.items, known.strengths, alpha).vector
-    scores[known.items] = -np.inf
-    return float(discounts(scores, wanted).sum() / np.sum(1 / np.log2(np.arange(len(wanted)) + 2)))
+def _question(data: Interactions, hide: Bools, user: int) -> Question:
+    own = slice(data.starts[user], data.starts[user + 1])
+    return data.items[own][~hide[own]], data.strengths[own][~hide[own]], data.items[own][hide[own]]
+
+
+def _gain(vectors: Floats, alpha: float, questions: list[Question]) -> float:
+    """The sum of their normalised discounted cumulative gains, over the whole catalogue."""
+    tastes = np.array([fold_in(vectors, items, strengths, alpha).vector for items, strengths, _ in questions])
+    total = 0.0
+    for scores, (known, _, wanted) in zip(tastes @ vectors.T, questions, strict=True):
+        scores[known] = -np.inf
+        total += float(discounts(scores, wanted).sum() / np.sum(1 / np.log2(np.arange(len(wanted)) + 2)))
+    return total

@@ -1,17 +1,18 @@
-"""Item factors from the implicit library, and the fold-in that places a user among them."""
+"""Item factors by alternating least squares, and the fold-in that places a user among them."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
-from recsys.arrays import Floats, Ints
-from recsys.openmp import provide_openmp
+from recsys.arrays import Bools, Floats, Ints, vectorised
 from recsys.profiles import Interactions
+from recsys.sparse import Rows, kept_starts, read_only
 
 FAINTEST_AXIS = 1e-4
 """An axis that regularisation has shrunk below this share of the strongest is dropped, which speeds up serving."""
+
+_STEPS = 3  # of conjugate gradients, for each vector in each iteration
 
 
 @dataclass(frozen=True)
@@ -32,20 +33,73 @@ class Taste:
     pulls: Floats
 
 
-def factorise(data: Interactions, recipe: Recipe) -> Floats:
-    """The item factors Y of Hu, Koren and Volinsky (2008). No strength may be 0."""
-    provide_openmp()
-    from implicit.cpu.als import AlternatingLeastSquares
-    from scipy.sparse import csr_matrix
+def both_ways(data: Interactions, keep: Bools) -> tuple[Rows, Rows]:
+    """The strengths of these rows, by user and by item. Users who have none are left out."""
+    starts, items, strengths = np.unique(kept_starts(data.starts, keep)), data.items[keep], data.strengths[keep]
+    users = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
+    return Rows(*map(read_only, (starts, items, strengths))), Rows.of(items, users, strengths, data.item_count)
 
-    confidence = np.sign(data.strengths) + recipe.alpha * data.strengths  # implicit reads a negative one as a dislike
-    matrix = csr_matrix((confidence, data.items, data.starts), (data.user_count, data.item_count), copy=True)
-    with threadpool_limits(1, "blas"):
-        als = AlternatingLeastSquares(
-            recipe.factors, recipe.regularisation, iterations=recipe.iterations, random_state=recipe.seed
-        )
-        als.fit(matrix[np.diff(data.starts) > 0], show_progress=False)
-    return np.asarray(als.item_factors, np.float64)
+
+def factorise(by_user: Rows, by_item: Rows, recipe: Recipe) -> Floats:
+    """The item factors Y of Hu, Koren and Volinsky (2008), by conjugate gradients (Takács, Pilászy and Tikk 2011)."""
+    random = np.random.default_rng(recipe.seed)
+    users, items = (random.random((len(side), recipe.factors), np.float32) / 100 for side in (by_user, by_item))
+    for _ in range(recipe.iterations):
+        users = _improved(users, by_user, items, recipe)
+        items = _improved(items, by_item, users, recipe)
+    return items.astype(np.float64)
+
+
+def _improved(vectors: Floats, strengths: Rows, others: Floats, recipe: Recipe) -> Floats:
+    """Solved in the basis that whitens the others, where a step costs a row its entries and not the factors squared."""
+    spreads, axes = np.linalg.eigh((others.T @ others).astype(np.float64))
+    scales = np.sqrt(spreads.clip(min=1e-7 * spreads[-1]) + recipe.regularisation)  # the least are rounding noise
+    whitening = (axes / scales).astype(np.float32)
+    vectors = vectors @ (axes * scales).astype(np.float32)
+    _descend(*strengths.arrays, np.float32(recipe.alpha), others @ whitening, vectors)
+    return vectors @ whitening.T
+
+
+@vectorised
+def _descend(
+    starts: Ints, columns: Ints, strengths: Floats, alpha: np.float32, others: Floats, vectors: Floats
+) -> None:
+    """Move each row's vector towards the one that `fold_in` would give."""
+    width, zero, one = vectors.shape[1], np.float32(0), np.float32(1)
+    rest, direction, product = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
+    for row in range(len(vectors)):
+        error = zero
+        for k in range(width):
+            direction[k] = vectors[row, k]
+        for step in range(_STEPS + 1):  # the first only finds what the present vector leaves of the targets
+            for k in range(width):
+                product[k] = direction[k]
+            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                other, extra, along = np.uint32(columns[entry]), alpha * abs(strengths[entry]), zero
+                for k in range(width):
+                    along += others[other, k] * direction[k]
+                pull = extra * along - (one + extra) * np.float32((step == 0) & (strengths[entry] > 0))
+                for k in range(width):
+                    product[k] += pull * others[other, k]
+            if step:
+                curvature = zero
+                for k in range(width):
+                    curvature += direction[k] * product[k]
+                length = error / curvature
+                for k in range(width):
+                    vectors[row, k] += length * direction[k]
+                    rest[k] -= length * product[k]
+            else:
+                for k in range(width):
+                    rest[k] = -product[k]
+            last_error, error = error, zero
+            for k in range(width):
+                error += rest[k] * rest[k]
+            if error < 1e-20:
+                break
+            kept = error / last_error if step else zero
+            for k in range(width):
+                direction[k] = rest[k] + kept * direction[k]
 
 
 def whiten(factors: Floats, regularisation: float) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

@@ -85,6 +85,8 @@ def interest_in(opinions: Opinions) -> NDArray[np.float32]:
 def histories(data: Interactions) -> Interactions:
     """The rows that count."""
     data = data.where(interest_in(data) > 0)
+    if np.diff(data.starts).max(initial=0) <= MAX_HISTORY:
+        return data
     return data.where(data.starts[1:][data.users] - np.arange(len(data.items)) <= MAX_HISTORY)
 
 

@@ -1,25 +1,27 @@
 """What follows what."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field
 
 from recsys.arrays import Bools, Floats, Ints
-from recsys.collaborative.item_links import LinkModel, add_links, histories, interest_in, strongest
+from recsys.collaborative.item_links import LinkModel, add_links, histories, interest_in
+from recsys.collaborative.pairs import GAPS, Pairing, affordable_links, strongest_links
 from recsys.model import ModelSettings
 from recsys.profiles import Interactions, Profile
-from recsys.sparse import Rows
+from recsys.sparse import Rows, read_only
 
 _PRIOR = 3.0
+_USUAL_LINKS = 200
 
 
 class SequenceSettings(ModelSettings):
     window: int = Field(20, ge=1, le=100, description="How many places apart two items of a history can be")
     decay: float = Field(0.88, gt=0, le=1, description="What each further place between them leaves of their link")
     damping: float = Field(0.5, ge=0, le=1, description="How much an item's popularity is held against it")
-    links: int = Field(200, ge=1, description="How many are kept for each item, each way")
+    links: int | None = Field(None, ge=1, description="For each item, each way. Unset: by the catalogue's size")
 
 
 @dataclass(frozen=True)
@@ -42,21 +44,16 @@ class Sequence(LinkModel):
 
     @classmethod
     def fit(cls, data: Interactions, settings: SequenceSettings) -> Self:
-        from scipy.sparse import csr_array, diags_array
+        data = histories(data)
+        weights, counts = np.sqrt(interest_in(data)), np.bincount(data.items, minlength=data.item_count) + _PRIOR
+        following = settings.decay ** (GAPS - 1).clip(min=0) * ((GAPS > 0) & (settings.window >= GAPS))
 
-        data, shape = histories(data), (data.item_count, data.item_count)
-        interest, counts = interest_in(data), np.bincount(data.items, minlength=data.item_count) + _PRIOR
-        pairs = csr_array(shape, dtype=np.float32)
-        for gap in range(1, settings.window + 1):
-            first = np.flatnonzero(data.users[:-gap] == data.users[gap:])
-            weights = np.sqrt(interest[first] * interest[first + gap]) * np.float32(settings.decay ** (gap - 1))
-            pairs += csr_array((weights, (data.items[first], data.items[first + gap])), shape=shape)
+        def links(closeness: Floats) -> Rows:
+            pairing = Pairing(weights, closeness, 1 / counts, counts**-settings.damping)
+            found = strongest_links(data, pairing, settings.links or affordable_links(data, _USUAL_LINKS))
+            return replace(found, values=read_only(np.sqrt(found.values)))
 
-        def links(pairs: Any) -> Rows:
-            damped = diags_array(1 / counts) @ pairs @ diags_array(counts**-settings.damping)
-            return strongest([damped.tocsr().sqrt()], settings.links)
-
-        after, before = links(pairs), links(pairs.T)
+        after, before = links(following), links(following[::-1].copy())
         pauses = np.diff(data.times)[np.diff(data.users) == 0]
         usual_pause = float(np.median(pauses[pauses > 0])) if (pauses > 0).any() else 1.0
         return cls(np.diff(after.starts) + np.diff(before.starts) > 0, after, before, usual_pause)

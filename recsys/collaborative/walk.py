@@ -2,24 +2,24 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field
 
 from recsys.arrays import Floats, Ints
-from recsys.collaborative.item_links import LinkModel, add_links, as_matrix, histories, strongest
+from recsys.collaborative.item_links import LinkModel, add_links, histories, interest_in
+from recsys.collaborative.pairs import GAPS, Pairing, affordable_links, strongest_links
 from recsys.model import ModelSettings
 from recsys.profiles import Interactions
 from recsys.sparse import Rows
 
-_STEPS_AT_ONCE = 10_000_000
+_USUAL_LINKS = 300
 
 
 class WalkSettings(ModelSettings):
     damping: float = Field(0.12, ge=0, le=1, description="Beta: how much an item's popularity is held against it")
-    links: int = Field(300, ge=1, description="How many are kept for each item")
+    links: int | None = Field(None, ge=1, description="How many are kept for each item. Unset: by the catalogue's size")
 
 
 @dataclass(frozen=True)
@@ -41,22 +41,13 @@ class Walk(LinkModel):
 
     @classmethod
     def fit(cls, data: Interactions, settings: WalkSettings) -> Self:
-        from scipy.sparse import diags_array
-
-        matrix = as_matrix(histories(data))
-        fans, lengths = matrix.sum(axis=0).clip(min=1), matrix.sum(axis=1).clip(min=1)
-        to_users = (diags_array(fans**-0.5) @ matrix.T).tocsr()
-        to_items = (diags_array(lengths**-0.5) @ matrix @ diags_array(fans**-settings.damping)).tocsr()
-        steps = np.cumsum(to_users.astype(bool) @ np.diff(matrix.indptr))
-        cuts = np.unique([0, *steps.searchsorted(range(0, steps.max(initial=0), _STEPS_AT_ONCE)), data.item_count])
-
-        def block(first: int, last: int) -> object:
-            paths = to_users[first:last] @ to_items
-            paths.data[paths.indices == np.arange(first, last).repeat(np.diff(paths.indptr))] = 0
-            paths.eliminate_zeros()
-            return paths
-
-        links = strongest((block(*span) for span in pairwise(cuts)), settings.links)
+        data = histories(data)
+        interest = interest_in(data)
+        fans = np.bincount(data.items, interest, data.item_count).clip(min=1)
+        lengths = np.bincount(data.users, interest, data.user_count).clip(min=1)
+        interest *= (lengths**-0.25).astype(np.float32)[data.users]
+        pairing = Pairing(interest, (GAPS != 0).astype(np.float32), fans**-0.5, fans**-settings.damping)
+        links = strongest_links(data, pairing, settings.links or affordable_links(data, _USUAL_LINKS))
         return cls(np.diff(links.starts) > 0, links)
 
     def tally(self, items: Ints, weights: Floats) -> Floats:

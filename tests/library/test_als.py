@@ -7,7 +7,7 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from recsys.collaborative.als import Als, AlsSettings, _best_regularisation
-from recsys.collaborative.factors import Recipe, factorise
+from recsys.collaborative.factors import Recipe, both_ways, factorise
 from recsys.openmp import provide_openmp
 from tests.library.data import best, genre_fans, interactions, profile
 
@@ -31,7 +31,7 @@ def test_the_fold_in_agrees_with_implicit(length):
     confidence = np.sign(visitor.strengths) * (1 + 3 * np.abs(visitor.strengths))
     with threadpool_limits(1, "blas"):
         reference = AlternatingLeastSquares(8, 2)
-        reference.item_factors = factorise(data.where(data.strengths != 0), model.recipe).astype(np.float32)
+        reference.item_factors = factorise(*both_ways(data, data.strengths != 0), model.recipe).astype(np.float32)
         vector = reference.recalculate_user(0, csr_matrix((confidence, visitor.items, [0, length]), (1, 60)))
     scores = model.score(model.personalise(visitor), np.arange(60))
     assert scores == pytest.approx(reference.item_factors @ vector, abs=1e-4)
