@@ -175,7 +175,7 @@ def test_a_recreated_mailbox_is_read_afresh(mail_server):
     assert source.titles() == "cde"
 
 
-@pytest.mark.parametrize("name", ["Listes/Été & 日本語", 'a "quoted" \\ name'])
+@pytest.mark.parametrize("name", ["Listes/Été & 台北 日本語📬", 'a "quoted" \\ name'])
 def test_any_mailbox_is_read_and_left_unseen(mail_server, name):
     source = Source(mail_server, mail_server.new_mailbox(name))
     source.post("a")

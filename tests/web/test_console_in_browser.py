@@ -3,7 +3,7 @@ from dataclasses import replace
 
 from playwright.sync_api import expect
 
-from tests.support import wait_for
+from tests.support import KEY, wait_for
 
 
 def test_an_operator_walks_the_console(site, browse, publisher):
@@ -53,3 +53,18 @@ def test_an_operator_walks_the_console(site, browse, publisher):
     page.get_by_role("button", name="Make a link").click()
     page.goto(page.get_by_label("Sign-in link").input_value())
     expect(page.get_by_role("main")).to_contain_text("keeper's friend")
+
+
+def test_the_reference_makes_a_call_and_asks_no_other_host(site, browse):
+    page, asked = browse(None), []
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto("/docs")
+    page.get_by_role("button", name="Authorize").first.click()
+    page.locator(".modal-ux input").fill(KEY)
+    page.locator(".modal-ux .authorize").click()
+    page.locator(".modal-ux .btn-done").click()
+    page.locator('[data-path="/v1/status"]').click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"backlog"')
+    assert [url for url in asked if not url.startswith(site.url)] == []

@@ -71,7 +71,7 @@ def test_every_page_checks_the_role_and_every_form_its_token(api, reader, operat
     operator.http.cookies["recsys_reader"] = operator.http.cookies["recsys_console"]
     reader.http.cookies["recsys_console"] = reader.http.cookies["recsys_reader"]
     for route in web.routes():
-        if route.path.startswith(("/static", "/sign-in")):
+        if route.path.startswith(("/static", "/sign-in", "/docs")):
             continue
         own, other = (operator, reader) if route.path.startswith("/console") else (reader, operator)
         path, method = route.path_format.format_map(dict.fromkeys(route.param_convertors, "1")), min(route.methods)

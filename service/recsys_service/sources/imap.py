@@ -11,8 +11,6 @@ from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
 
-from imapclient import imap_utf7  # type: ignore[import-untyped]
-
 from recsys_service.sources.articles import Poll, Polled, PollFailed
 from recsys_service.sources.dialogue import (
     FIRST_POLL_MESSAGES,
@@ -121,7 +119,7 @@ def _log_in(session: _Session, poll: Poll) -> None:
 def _read_mailbox(session: _Session, state: Mapping[str, Any]) -> Polled:
     name = session.server.location.name
     refusal = f"has no mailbox {name}, or does not show it to this user"
-    mailbox = session.ask(f"EXAMINE {_quoted(imap_utf7.encode(name).decode())}", refusal)
+    mailbox = session.ask(f"EXAMINE {_quoted(_in_utf7(name))}", refusal)
     validity = mailbox.number(rb"^\* OK \[UIDVALIDITY (\d{1,19})\]")
     size = mailbox.number(rb"^\* (\d{1,19}) EXISTS")
     is_known = validity is not None and validity == state.get("uidvalidity")
@@ -140,6 +138,15 @@ def _read_mailbox(session: _Session, state: Mapping[str, Any]) -> Polled:
 def _download(session: _Session, uid: int) -> bytes | None:
     reply = session.ask(f"UID FETCH {uid} (BODY.PEEK[]<0.{MAX_FETCHED_BYTES}>)", "could not send a message")
     return reply.literals[0][:MAX_FETCHED_BYTES] if reply.literals else None
+
+
+def _in_utf7(name: str) -> str:
+    """IMAP's own kind of it (RFC 3501, 5.1.3)."""
+
+    def shifted(run: re.Match[str]) -> str:
+        return "&" + base64.b64encode(run[0].encode("utf-16-be"), b"+,").decode().rstrip("=") + "-"
+
+    return re.sub("[^ -~]+", shifted, name.replace("&", "&-"))
 
 
 def _quoted(text: str) -> str:
