@@ -1,12 +1,15 @@
 """A night's run: hide the newest feedback, try the models on the rest, learn the blend, and fit on everything."""
 
+import os
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from recsys.blend.holdout import HoldOut, Question
 from recsys.blend.learning import learn, make_auto, make_panel
@@ -27,6 +30,7 @@ Progress = Callable[[float, str], None]
 JUDGES = 200
 _CHECKERS_SHARE = 0.2
 _SETTINGS_QUESTIONS = 1500
+_SETTINGS_SCORES = 50_000_000  # questions times items
 _CLEAR_GAIN = 1.01
 
 
@@ -43,6 +47,39 @@ class Fitted:
     report: dict[str, Any]
 
 
+class _Fits:
+    """Models being fitted in another thread, one after another. Their kernels release the GIL."""
+
+    def __init__(self, beside: ThreadPoolExecutor, data: Dataset) -> None:
+        self._beside, self._rows = beside, data.interactions
+        self._begun: dict[str, tuple[ModelSettings, Future[Model[Any]]]] = {}
+
+    def begin(self, settings: Mapping[str, ModelSettings]) -> None:
+        for name, own in settings.items():
+            self._begun[name] = own, self._beside.submit(MODELS[name].fit, self._rows, own)
+
+    def finish(self, progress: Callable[[float], None]) -> dict[str, Model[Any]]:
+        """This thread joins in, from the other end of the queue."""
+        models = {}
+        for name, (settings, future) in reversed(self._begun.items()):
+            progress(len(models) / len(self._begun))
+            models[name] = MODELS[name].fit(self._rows, settings) if future.cancel() else future.result()
+        return {name: models[name] for name in MODELS}
+
+
+@contextmanager
+def _second_thread() -> Iterator[ThreadPoolExecutor]:
+    """Each of the two gets half of the cores for its matrix products, as BLAS's threads spin while they wait."""
+    import scipy.linalg  # noqa: F401 (it has a BLAS of its own, and only what is loaded can be limited)
+
+    beside = ThreadPoolExecutor(1)
+    with threadpool_limits(max((os.cpu_count() or 1) // 2, 1), "blas"):
+        try:
+            yield beside
+        finally:
+            beside.shutdown(cancel_futures=True)
+
+
 def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda share, step: None) -> Fitted:
     plan = plan or Plan()
     holdout = HoldOut.of(data, plan.seed)
@@ -50,23 +87,21 @@ def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda s
     checkers, teachers = np.split(users, [min(int(_CHECKERS_SHARE * len(users)), 2 * JUDGES) or len(users)])
     settings = {name: model.Settings(**plan.pinned.get(name, {})) for name, model in MODELS.items()}
     known = holdout.known()
-    _ = known.interactions, data.interactions  # before two threads ask at once
+    open_models = [name for name, model in MODELS.items() if model.alternatives and name not in plan.pinned]
 
     def fit_for_trial(name: str, part: Dataset) -> Model[Any]:
         return MODELS[name].fit(part.interactions, _for_trial(settings[name]))
 
-    with ThreadPoolExecutor(1) as beside:
-        # Models that have no settings to try are fitted on everything meanwhile. Their kernels release the GIL.
-        settled = [name for name, model in MODELS.items() if name in plan.pinned or not model.alternatives]
-        final = {name: beside.submit(MODELS[name].fit, data.interactions, settings[name]) for name in settled}
-        trial = {}
-        for done, name in enumerate(MODELS):
-            progress(0.35 * done / len(MODELS), f"trying {name}")
-            trial[name] = fit_for_trial(name, known)
+    with _second_thread() as beside:
+        trials, final = _Fits(beside, known), _Fits(beside, data)
+        trials.begin({name: _for_trial(own) for name, own in settings.items()})
+        final.begin({name: own for name, own in settings.items() if name not in open_models})
+        trial = trials.finish(lambda share: progress(0.35 * share, "trying the models"))
+        del trials
         progress(0.35, "choosing settings")
-        if open_models := [name for name in MODELS if name not in settled]:
+        if open_models:
             _choose_settings(trial, settings, open_models, holdout, known, teachers, plan.seconds)
-        final |= {name: beside.submit(MODELS[name].fit, data.interactions, settings[name]) for name in open_models}
+        final.begin({name: settings[name] for name in open_models})
 
         progress(0.45, "learning the blend")
         panel = make_panel(dict(trial), known)
@@ -75,8 +110,8 @@ def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda s
         progress(0.75, "measuring the models")
         trial[AUTO] = make_auto(panel, learned, shares, known)
         measures = measure(trial, known, holdout.hidden(checkers), max_users=JUDGES, seed=plan.seed)
-        progress(0.85, "fitting on everything")
-        models = {name: final[name].result() for name in MODELS}
+        del trial, panel, known, holdout  # as large as all that is still to come
+        models = final.finish(lambda share: progress(0.85 + 0.15 * share, "fitting on everything"))
 
     auto = make_auto(make_panel(models, data), learned, shares, data)
     asked = list(learned.recipe.columns)
@@ -103,9 +138,10 @@ def _choose_settings(
 ) -> None:
     """Replace models and their settings by the first alternative that ranks the held-out items clearly higher."""
     deadline, questions = time.monotonic() + seconds, []
+    wanted = min(_SETTINGS_QUESTIONS, max(_SETTINGS_SCORES // max(known.item_count, 1), JUDGES))
     for question in holdout.questions(users):
         questions += [question] * (question.kind in ("next", "return"))
-        if len(questions) == _SETTINGS_QUESTIONS:
+        if len(questions) == wanted:
             break
     for name in names if len(questions) >= JUDGES else ():
         usual = _gain(models[name], questions, holdout)

@@ -63,7 +63,8 @@ class Panel:
     def hears_from(self, models: Mapping[str, Model[Any]], name: str) -> bool:
         """Whether the model has an opinion for anybody. If not, all its lists are what fills in for it."""
         recommender, request = Recommender(self.catalogue, models), Request(n=1, model=name)
-        return any(recommender.recommend(judge.profile, request).model == name for judge in self.judges)
+        profiles = (judge.profile for judge in self.judges if models[name].personalise(judge.profile) is not None)
+        return any(recommender.recommend(profile, request).model == name for profile in profiles)
 
     def _lists(self, recommender: Recommender, request: Request) -> dict[str, Estimate]:
         if not (judges := [judge for judge in self.judges if len(judge.liked)]):
