@@ -2,39 +2,61 @@
 
 import contextlib
 import http.client
-import json
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
+import orjson
 import redis
 
+from recsys_service.service import open_service
+from recsys_service.settings import Settings
 from tests.support import KEY, Recsys, wait_for
+
+ROW_SECONDS, FEWEST_CALLS, SHORT_SECONDS = 0.6, 3, 2
+_WITH_KEY = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
 
 
 class Client:
     """http.client on one connection: httpx would take longer than the calls that are being timed."""
 
-    def __init__(self, port):
-        self._connection = http.client.HTTPConnection("127.0.0.1", port)
+    def __init__(self, port, host="127.0.0.1"):
+        self._connection = http.client.HTTPConnection(host, port)
 
-    def send(self, method, route, body=None):
-        headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
-        self._connection.request(method, route, body and json.dumps(body).encode(), headers)
+    def send(self, method, route, body=None, headers=_WITH_KEY):
+        self._connection.request(method, route, body if isinstance(body, bytes | None) else orjson.dumps(body), headers)
         reply = self._connection.getresponse()
         answer = reply.read()
         assert reply.status < 300, (route, reply.status, answer[:300])
         return answer
 
+    def cookie_from(self, route):
+        self._connection.request("GET", route)
+        with self._connection.getresponse() as reply:
+            reply.read()
+            return reply.headers["Set-Cookie"].partition(";")[0]
+
 
 @contextlib.contextmanager
 def fresh_service(**settings):
-    with tempfile.TemporaryDirectory() as folder:
-        recsys = Recsys(Path(folder), **settings)
-        with recsys.serving():
-            wait_for(lambda: recsys.api.get("/status")["worker"])
-            yield recsys
+    with tempfile.TemporaryDirectory() as folder, serving(recsys := Recsys(Path(folder), **settings)):
+        yield recsys
+
+
+@contextlib.contextmanager
+def serving(recsys):
+    with recsys.serving():
+        wait_for(lambda: recsys.api.get("/status")["worker"])
+        yield
+
+
+def opened(recsys):
+    """Its store in this process, which also keeps its Redis running."""
+    return open_service(Settings(data_dir=recsys.folder / "data", api_key=KEY, redis_url=None))
 
 
 def train(recsys):
@@ -57,10 +79,47 @@ def redis_memory(recsys):
         return server.info("memory")["used_memory"]
 
 
-def seconds(work, *arguments):
+def redis_version():
+    with tempfile.TemporaryDirectory() as folder, opened(recsys := Recsys(Path(folder))), own_redis(recsys) as server:
+        about = server.info("server")
+    name = about.get("server_name", "redis")
+    return {name.title(): about[f"{name}_version"]}
+
+
+def timed(work, *arguments):
     started = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - started
+    return work(*arguments), time.perf_counter() - started
+
+
+def seconds(work, *arguments):
+    return timed(work, *arguments)[1]
+
+
+def timed_warm(work, *arguments):
+    """Short work is done twice, since a first call may go mostly on loading code."""
+    result, taken = timed(work, *arguments)
+    return result, min(taken, seconds(work, *arguments)) if taken < SHORT_SECONDS else taken
+
+
+def typical_seconds(work, cases):
+    """The median over as many cases as fit in a row's time. The first case only warms up."""
+    first, *others = cases
+    work(first)
+    taken = []
+    for case in others:
+        taken.append(seconds(work, case))
+        if len(taken) >= FEWEST_CALLS and sum(taken) > ROW_SECONDS:
+            break
+    return statistics.median(taken)
+
+
+@cache
+def python_start(modules):
+    return min(seconds(subprocess.check_call, [sys.executable, "-c", f"import {modules}"]) for _ in range(3))
+
+
+def batched(rows, size):
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def median_seconds(work, cases):
@@ -68,12 +127,8 @@ def median_seconds(work, cases):
 
 
 def duration(seconds):
-    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+    return f"{seconds:.1f} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
 
 
 def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def compare(what, ours, peer, theirs):
-    row(what, duration(ours), peer, duration(theirs), f"{ours / theirs:.2f}")

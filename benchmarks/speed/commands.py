@@ -1,0 +1,76 @@
+"""The `recsys` command, on a store whose Redis is already running."""
+
+import tempfile
+from pathlib import Path
+
+import recsys
+from benchmarks.harness import opened, python_start, redis_memory, seconds, timed
+from benchmarks.peers.plain_redis import PlainRedis
+from benchmarks.speed.inputs import news_label
+from benchmarks.speed.lists import list_seconds
+from benchmarks.speed.table import beneath, report
+from recsys_service.sources.archives import read_archive
+from tests.support import Recsys
+
+WARMING_ROWS = 3000
+
+
+def _starting_with(what):
+    modules = {"the library": "recsys.standalone, redis", "polars": "polars, redis", "redis-py": "redis"}[what]
+    return f"importing {what}", python_start(modules)
+
+
+def _plain_import(stage):
+    """What lies beneath loading the feedback, and the items."""
+    feedback = seconds(stage.redis.append, stage.input.feedback.select("user", "item", "rating", "time").to_dicts())
+    items = seconds(stage.redis.put, stage.input.described)
+    stage.redis.clear()
+    return feedback, items
+
+
+def load(stage, is_timed):
+    """Fill the store and train, which every section needs."""
+    given, run = stage.input, stage.recsys.run
+    items = given.items_file and seconds(run, "import", "items", given.items_file)
+    empty = redis_memory(stage.recsys)
+    feedback = seconds(run, "import", "feedback", given.feedback_file)
+    if is_timed:
+        each = (redis_memory(stage.recsys) - empty) / len(given.feedback)
+        stage.report("Redis memory for a rating", "CLI", each, unit="{:.0f} bytes".format)
+        for kind, ours, plain in zip(("feedback", "items"), (feedback, items), _plain_import(stage), strict=True):
+            if ours:
+                under = beneath(_starting_with("polars"), ("Redis writes", plain))
+                stage.report(f"`recsys import {kind}`", "CLI", ours, under)
+    # Compiles the kernels, if this is the first run since they were installed.
+    recsys.fit(*(frame if frame is None else frame.head(WARMING_ROWS) for frame in given.frames()), seconds=0)
+    stage.first_training = seconds(run, "train")
+
+
+def time_commands(stage):
+    run, export, one_list = stage.recsys.run, stage.recsys.folder / "export", list_seconds(stage)
+
+    def quickest(*arguments):
+        return min(seconds(run, *arguments) for _ in range(2))
+
+    under = beneath(_starting_with("the library"), ("library call", one_list))
+    stage.report("`recsys recommend USER`", "CLI", quickest("recommend", stage.input.users[0]), under)
+    under = beneath(
+        _starting_with("the library"), ("library calls", one_list * stage.input.feedback["user"].n_unique())
+    )
+    stage.report("`recsys recommend --all`", "CLI", seconds(run, "recommend", "--all"), under)
+    stage.report("`recsys status`", "CLI", quickest("status"), beneath(_starting_with("redis-py"), stage.redis.read()))
+    under = beneath(_starting_with("polars"), ("reading every key", seconds(stage.redis.dump)))
+    stage.report("`recsys export`", "CLI", seconds(run, "export", export), under)
+    with tempfile.TemporaryDirectory() as folder:
+        taken = seconds(Recsys(Path(folder)).run, "restore", export)
+    under = beneath(_starting_with("polars"), ("Redis writes", sum(_plain_import(stage))))
+    stage.report("`recsys restore`, with Redis's start", "CLI", taken, under)
+
+
+def time_archive(archive):
+    articles, reading = timed(lambda: list(read_archive(archive)))
+    rows = [{"id": number, "title": one.title, "text": one.text} for number, one in enumerate(articles)]
+    with tempfile.TemporaryDirectory() as folder, opened(own := Recsys(Path(folder))), PlainRedis(own) as plain:
+        taken = seconds(own.run, "import", "news", archive)
+        under = beneath(_starting_with("redis-py"), ("parsing", reading), ("Redis writes", seconds(plain.put, rows)))
+    report("`recsys import news`", "CLI", news_label(archive, len(articles)), taken, under)

@@ -1,0 +1,90 @@
+"""Lists over HTTP."""
+
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import count
+from urllib.parse import urlencode
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import Client, seconds, typical_seconds
+from benchmarks.speed.table import Rival, beneath
+from recsys_service.list_options import ListOptions
+from recsys_service.lists import make_list
+from recsys_service.readers import Reader
+from tests.support import path
+
+CLIENTS, CROWD_SECONDS = 32, 3
+_serial = count()
+
+
+def new_list(user, **options):
+    """Leaving out an item that doesn't exist keeps the list out of the cache."""
+    query = urlencode(options | {"exclude": f"no-item-{next(_serial)}"}, doseq=True)
+    return f"/v1{path('users', user)}/recommendations?{query}"
+
+
+def list_seconds(stage, **options):
+    """The library's work on the same snapshot, with each profile already fetched."""
+    readers = [Reader.of(stage.service, user) for user in stage.input.users]
+    with threadpool_limits(1):
+        return typical_seconds(partial(make_list, stage.service, options=ListOptions(**options)), readers)
+
+
+def under_a_list(stage, **options):
+    return beneath(("library call", list_seconds(stage, **options)), *stage.under_a_read)
+
+
+def time_lists(stage):
+    given, peers = stage.input, stage.peers
+
+    def time_list(what, task, **options):
+        taken = stage.http_seconds("GET", partial(new_list, **options), given.users)
+        rival = peers.reply(task)
+        stage.report(what, "HTTP", taken, rival if rival and rival.cost else under_a_list(stage, **options))
+
+    for model in given.models:
+        time_list(f"`{model}` list", model, model=model)
+    time_list("list of 100", None, n=100)
+    time_list("list with reasons", None, explain=True)
+    time_list("list with diversity", None, diversity=0.5)
+    time_list("list with a basket", None, context=given.items[:2])
+    for tag, _ in Counter(tag for item in given.described for tag in item.get("tags", ())).most_common(3)[-1:]:
+        time_list("list filtered by a tag", None, tag=[tag])
+    time_list("list filtered by a condition", None, filter="NOT stock<1")
+    for _ in range(2):
+        again = stage.http_seconds("GET", lambda user: f"/v1{path('users', user)}/recommendations", given.users[:40])
+    stage.report("the same list again", "HTTP", again, beneath(*stage.under_a_read))
+
+    taken = stage.http_seconds("GET", lambda item: f"/v1{path('items', item)}/similar", given.items)
+    stage.report("similar items", "HTTP", taken, peers.reply("similar"))
+    body = {"items": given.to_rank}
+    taken = stage.http_seconds("POST", lambda user: f"/v1{path('users', user)}/rank", given.users, lambda _: body)
+    stage.report(f"ranking {len(given.to_rank)} items", "HTTP", taken, peers.reply("predict"))
+    visits = {
+        user: [{"item": item, "event": "like"} for item in given.feedback.filter(user=user)["item"]]
+        for user in given.users
+    }
+    taken = stage.http_seconds("POST", lambda _: "/v1/recommendations", visits.values(), lambda own: {"feedback": own})
+    stage.report("a visitor's list", "HTTP", taken, peers.reply("auto"))
+
+    theirs = Rival(peers.fastest("auto"), _slowest_percent(peers.port, partial(peers.route, "auto"), given.users))
+    for model in ("auto", "latent" if given.is_news else "als"):
+        taken = _slowest_percent(stage.recsys.port, partial(new_list, model=model), given.users)
+        stage.report(f"`{model}` list, 99th percentile of {CLIENTS} clients", "HTTP", taken, theirs)
+
+
+def _slowest_percent(port, route, users):
+    deadline = time.monotonic() + CROWD_SECONDS
+
+    def ask(first):
+        client, taken = Client(port), []
+        while time.monotonic() < deadline:
+            taken.append(seconds(client.send, "GET", route(users[(first + CLIENTS * len(taken)) % len(users)])))
+        return taken
+
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        return np.quantile(np.concatenate(list(pool.map(ask, range(CLIENTS)))), 0.99)

@@ -1,0 +1,29 @@
+"""Searching articles, beside OpenSearch."""
+
+from functools import partial
+from urllib.parse import urlencode
+
+from benchmarks.harness import typical_seconds
+from benchmarks.speed.table import Rival
+from tests.support import path
+
+_WARMING_ROUNDS = 10  # Java compiles what it runs often
+
+
+def search_route(user, query, **options):
+    return f"/v1{path('users', user)}/search?{urlencode({'q': query} | options)}"
+
+
+def time_search(stage):
+    given, theirs = stage.input, None
+    if not given.is_news:
+        return
+    if stage.opensearch:
+        with stage.opensearch.index() as index:
+            index.add(given.described)
+            index.merge()
+            for _ in range(_WARMING_ROUNDS):
+                theirs = typical_seconds(index.search, given.queries)
+    for what, options in (("search", {"personal": 0}), ("search, ordered by taste too", {})):
+        taken = stage.http_seconds("GET", partial(search_route, given.users[0], **options), given.queries)
+        stage.report(what, "HTTP", taken, Rival("OpenSearch", theirs))

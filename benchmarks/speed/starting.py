@@ -1,0 +1,66 @@
+"""Starting up, the first request, and memory at rest."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from benchmarks.harness import Client, python_start, seconds
+from benchmarks.speed.lists import new_list, under_a_list
+from benchmarks.speed.table import LIMIT, Rival, beneath, megabytes, report
+from tests.support import Recsys, wait_for
+
+HELP_SECONDS, DEMO_SECONDS, REST_SECONDS = 0.3, 10, 3
+_OWN_SIZE = "import recsys.standalone, fastapi, redis, psutil; print(psutil.Process().memory_info().rss)"
+
+
+def time_starting():
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        taken = min(seconds(Recsys(folder).run, "--help") for _ in range(5))
+        report("`recsys --help`", "CLI", "", taken, Rival("its limit", HELP_SECONDS, LIMIT))
+        for number, state in enumerate(("nothing compiled yet", "a new folder")):
+            (own := folder / str(number)).mkdir()
+            recsys = Recsys(own)
+            recsys.env["NUMBA_CACHE_DIR"] = str(folder / "compiled")
+            ready, trained = _demo_seconds(recsys)
+            report("`recsys demo`, until its links work", "CLI", state, ready, Rival("its limit", DEMO_SECONDS, LIMIT))
+            report("`recsys demo`, until all is trained", "CLI", state, trained)
+
+
+def _demo_seconds(recsys):
+    started, taken = time.perf_counter(), []
+    with recsys.serving("demo", "--data-dir", recsys.folder / "demo"):
+        for sign in ("\ncurl ", "In the inbox"):
+            wait_for(lambda sign=sign: sign in recsys.output(), 600)
+            taken.append(time.perf_counter() - started)
+    return taken
+
+
+def time_first_list(stage, after):
+    taken = seconds(Client(stage.recsys.port).send, "GET", new_list(stage.input.users[0]))
+    stage.report(f"the first list after {after}", "HTTP", taken, under_a_list(stage))
+
+
+def time_restart(stage):
+    stage.stop_serving()
+    _ = stage.under_a_read  # the peers must not start meanwhile
+    started = time.perf_counter()
+    with stage.recsys.serving():
+        ready = time.perf_counter() - started
+        time_first_list(stage, "a restart")
+        wait_for(lambda: stage.recsys.api.get("/status")["worker"])
+        time.sleep(REST_SECONDS)
+        redis = psutil.Process(stage.redis.process_id())
+        sizes = [
+            one.memory_full_info() for one in {psutil.Process(stage.recsys.process.pid), redis, *stage.recsys.family()}
+        ]
+    under = beneath(("importing the library and FastAPI", python_start("recsys.standalone, fastapi, redis")))
+    stage.report("`recsys serve`, until ready", "CLI", ready, under)
+    idle = sum(size.uss for size in sizes) + max(size.rss - size.uss for size in sizes)  # shared pages count once
+    one_process = int(subprocess.check_output([sys.executable, "-c", _OWN_SIZE]))
+    under = beneath(("Redis", redis.memory_info().rss), ("a process with the library and FastAPI", one_process))
+    stage.report("idle memory, all processes", "HTTP", idle, under, unit=megabytes)
