@@ -9,7 +9,6 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from recsys.errors import RecsysError
 from recsys_api import web
@@ -31,6 +30,7 @@ from recsys_api.routes import (
     sources,
     users,
 )
+from recsys_api.routing import Dispatch
 from recsys_api.web.pages import error_page
 from recsys_service.service import Service
 from recsys_service.warming import keep_warm
@@ -74,9 +74,10 @@ def create_app(service: Service) -> FastAPI:
         lifespan=lifespan,
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # a URL can hold a secret
     )
     app.state.service, app.state.key = service, service.settings.key().encode()
-    app.add_middleware(RouteOnRawPath)
+    app.add_middleware(Dispatch, routes)
     for kind in (RecsysError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _on_error)
     return app
@@ -85,15 +86,3 @@ def create_app(service: Service) -> FastAPI:
 async def _on_error(request: Request, error: Exception) -> Response:
     is_browser = "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith("/v1/")
     return error_page(request, error) if is_browser else as_problem(error)
-
-
-class RouteOnRawPath:
-    """Decoded before routing, the user `bob%2Ffeedback%2F7` would reach one of bob's routes."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
-            scope["path"] = scope["raw_path"].decode("latin-1")
-        await self._app(scope, receive, send)

@@ -14,31 +14,32 @@ import asyncio
 import hmac
 import time
 import typing
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, TypeVar
-from urllib.parse import parse_qsl, unquote
 
 import orjson
-import pydantic_core
 from fastapi import APIRouter, Body, Depends, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from recsys.errors import InvalidInput, RecsysError, Unavailable
+from recsys_api.incoming import header, parse_json, path_parameters, query_parameters, read_body
 from recsys_api.metrics import observe
 from recsys_api.problems import MEDIA_TYPE, Problem, as_problem
 from recsys_profiles.attempts import Attempts
 from recsys_service.callers import OPERATOR, Caller
-from recsys_service.fields import MAX_BATCH_BYTES, MAX_BATCH_ROWS, MAX_USER_BYTES, check_id
+from recsys_service.fields import MAX_BATCH_ROWS
 from recsys_service.service import Service
 from recsys_service.users import TOKEN
 
 Row = TypeVar("Row")
+Result = TypeVar("Result")
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 
@@ -102,37 +103,35 @@ class KeyedRoute(APIRoute):
         self._body = TypeAdapter(hints["body"]) if "body" in hints else None
         self._takes_file = "file" in hints
         self._lately_seconds = _QUICK_SECONDS
-        return self._handle
+        return self.answer
 
-    async def _handle(self, request: Request) -> Response:
-        started, state = time.perf_counter(), request.app.state
-        in_thread = asyncio.get_running_loop().run_in_executor
+    async def answer(self, request: Request) -> Response:
+        started, state, query = time.perf_counter(), request.app.state, request.scope["query_string"]
+        service: Service = state["service"]
         try:
-            scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-            secret = secret.strip() if scheme.lower() == "bearer" else ""
+            scheme, _, secret = header(request, b"authorization").partition(b" ")
+            secret = secret.strip() if scheme.lower() == b"bearer" else b""
             caller = OPERATOR
-            if not hmac.compare_digest(secret.encode("latin-1"), state.key):
-                caller = await in_thread(state.threads, _token_holder, state.service, secret)
-            arguments = {name: path_parameter(name, raw) for name, raw in request.path_params.items()}
+            if not hmac.compare_digest(secret, state["key"]):
+                caller = await in_thread(request, _token_holder, service, secret.decode("latin-1"))
+            arguments = path_parameters(request)
             if self.endpoint not in _OPEN_TO_TOKENS:
                 caller.must_be_operator("this call")
             elif "user" in arguments:
                 caller.must_speak_for(arguments["user"])
             body = await read_body(request, caller) if self._body or self._takes_file else b""
             if caller.user is not None:
-                state.service.rates.charge(caller.user, len(request.scope["query_string"]))
-            work = partial(
-                self._timed, Context(state.service, caller, request), arguments, request.scope["query_string"], body
-            )
+                service.rates.charge(caller.user, len(query))
+            work = partial(self._timed, Context(service, caller, request), arguments, query, body)
             is_quick = self._lately_seconds < _QUICK_SECONDS and len(body) < _QUICK_BYTES
             if is_quick and self.endpoint in _USUALLY_QUICK:
                 attempts = Attempts()
                 try:
                     response = attempts.run(work, hurried=True)
                 except Unavailable:
-                    response = await in_thread(state.threads, attempts.run, work)
+                    response = await in_thread(request, attempts.run, work)
             else:
-                response = await in_thread(state.threads, work)
+                response = await in_thread(request, work)
         except (RecsysError, ValidationError, HTTPException) as error:
             response = as_problem(error)
         observe(request.method, self.path, response.status_code, time.perf_counter() - started)
@@ -146,13 +145,13 @@ class KeyedRoute(APIRoute):
             self._lately_seconds += (time.perf_counter() - started - self._lately_seconds) / 4
 
     def _call(self, call: Context, arguments: dict[str, Any], query: bytes, body: bytes) -> Response:
-        given = _query_parameters(query)
+        given = query_parameters(query)
         if self._query:
             arguments["query"] = self._query.model_validate(given)
         elif given:
             raise InvalidInput("this call takes no query parameters", field=next(iter(given)))
         if self._body:
-            arguments["body"] = self._body.validate_python(_json(body))
+            arguments["body"] = self._body.validate_python(parse_json(body))
         if self._takes_file:
             arguments["file"] = body
         result = self.endpoint(call, **arguments)
@@ -163,53 +162,35 @@ class KeyedRoute(APIRoute):
         return Response(orjson.dumps(result), self.status_code or 200, media_type="application/json")
 
 
+class Dispatch:
+    """Has routes match the raw path: decoded first, the user `bob%2Ffeedback%2F7` would reach one of bob's routes.
+
+    Quick routes are answered from here, since they need nothing of the layers that FastAPI puts around a route.
+    """
+
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
+        self._app = app
+        self._quick = [one for one in routes if isinstance(one, KeyedRoute) and one.endpoint in _USUALLY_QUICK]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            scope["path"] = scope["raw_path"].decode("latin-1")
+            for route in self._quick:
+                if scope["method"] in (route.methods or ()) and (found := route.path_regex.match(scope["path"])):
+                    scope["path_params"] = found.groupdict()
+                    response = await route.answer(Request(scope, receive))
+                    await response(scope, receive, send)
+                    return
+        await self._app(scope, receive, send)
+
+
+def in_thread(request: Request, work: Callable[..., Result], *arguments: Any) -> Awaitable[Result]:
+    return asyncio.get_running_loop().run_in_executor(request.app.state.threads, work, *arguments)
+
+
 def _token_holder(service: Service, token: str) -> Caller:
     if user := service.store.tokens.owner(token, TOKEN):
         service.rates.admit(user)
         return Caller(user)
     cause = "the key or token is not valid" if token else "send the key or a token as `Authorization: Bearer KEY`"
     raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
-
-
-def path_parameter(name: str, raw: str) -> str:
-    try:
-        return check_id(unquote(raw, errors="strict"))
-    except ValueError as error:
-        cause = "it is not percent-encoded UTF-8" if isinstance(error, UnicodeError) else str(error)
-        raise InvalidInput(cause, field=name) from None
-
-
-def _query_parameters(query: bytes) -> dict[str, Any]:
-    given: dict[str, list[str]] = {}
-    try:
-        for name, value in parse_qsl(query.decode(), errors="strict"):
-            given.setdefault(name, []).append(value)
-    except UnicodeError:
-        raise InvalidInput("the query is not percent-encoded UTF-8") from None
-    return {name: values if len(values) > 1 else values[0] for name, values in given.items()}
-
-
-async def read_body(request: Request, caller: Caller) -> bytes:
-    most = MAX_BATCH_BYTES if caller.user is None else MAX_USER_BYTES
-    too_large = HTTPException(413, f"a body is at most {most // 2**20} MB: send it in several batches")
-    if int(request.headers.get("content-length", 0)) > most:
-        raise too_large
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > most:
-                raise too_large
-    except ClientDisconnect:
-        raise HTTPException(400, "the body was cut short") from None
-    finally:
-        if caller.user is not None:
-            request.app.state.service.rates.charge(caller.user, len(body))
-    return bytes(body)
-
-
-def _json(body: bytes) -> Any:
-    try:
-        return pydantic_core.from_json(body.removeprefix(b"\xef\xbb\xbf") or b"{}", allow_inf_nan=False)
-    except ValueError as error:
-        raise InvalidInput(f"the body is not JSON: {error}") from None

@@ -11,7 +11,6 @@ The function runs in a thread. Bad input that it lets through sends a form's use
 error of ours becomes an error page.
 """
 
-import asyncio
 import hmac
 import time
 from collections.abc import Callable
@@ -29,9 +28,10 @@ from starlette.routing import Route
 from starlette.types import Message
 
 from recsys.errors import InvalidInput, RecsysError
+from recsys_api.incoming import path_parameters, read_body
 from recsys_api.metrics import observe
 from recsys_api.problems import as_problem
-from recsys_api.routing import Endpoint, path_parameter, read_body
+from recsys_api.routing import Endpoint, in_thread
 from recsys_api.web.rendering import HEADERS, render, sentence
 from recsys_api.web.visits import Role, Visit, is_scripted, session_cookie
 from recsys_service.callers import Forbidden
@@ -63,10 +63,10 @@ class Pages:
 
 
 async def _answer(request: Request, role: Role, page: Callable[..., Response]) -> Response:
-    in_thread, visit = partial(asyncio.get_running_loop().run_in_executor, request.app.state.threads), None
+    visit = None
     try:
         secret = request.cookies.get(session_cookie(role), "")
-        caller = await in_thread(signed_in, request.app.state.service, secret)
+        caller = await in_thread(request, signed_in, request.app.state.service, secret)
         if caller is None or (caller.user is None) != (role == "console"):
             if is_scripted(request):
                 raise HTTPException(403, "you are signed out: reload the page")
@@ -76,8 +76,7 @@ async def _answer(request: Request, role: Role, page: Callable[..., Response]) -
         visit = Visit(request, role, caller, secret)
         if request.method == "POST":
             visit = await _with_form(visit)
-        arguments = {name: path_parameter(name, raw) for name, raw in request.path_params.items()}
-        response: Response = await in_thread(partial(page, visit, **arguments))
+        response = await in_thread(request, partial(page, visit, **path_parameters(request)))
     except (RecsysError, ValidationError, HTTPException) as error:
         is_mendable = isinstance(error, InvalidInput | ValidationError) and request.method == "POST"
         if visit and is_mendable and "referer" in request.headers and not visit.is_scripted:
