@@ -36,6 +36,7 @@ class Server:
         self.host = str(given.get("host", "localhost"))
         self._pool = _open_pool(given, _CONNECT_SECONDS, _REPLY_SECONDS)
         self._hurried_pool = _open_pool(given, _HURRIED_SECONDS, _HURRIED_SECONDS)
+        self._hurried_links: list[Any] = []
 
     def send(self, commands: Sequence[Command]) -> list[Any]:
         """A command's refusal is returned in the place of its reply."""
@@ -57,22 +58,36 @@ class Server:
         self._hurried_pool.disconnect()
 
     def _exchange(self, commands: Sequence[Command]) -> list[Any]:
-        # redis-py's Pipeline does the same, at a cost above that of the round trip itself.
-        pool = self._hurried_pool if is_hurried() else self._pool
-        link, replies = pool.get_connection(), []
+        if is_hurried():
+            # An event loop makes one call at a time, so it keeps its link: the pool's bookkeeping costs half a call.
+            link, give_back = self._hurried_link(), self._hurried_links.append
+        else:
+            link, give_back = self._pool.get_connection(), self._pool.release
         try:
-            link.send_packed_command([b"".join(_pack(tuple(command)) for command in commands)])
-            for _ in commands:
-                try:
-                    replies.append(link.read_response())
-                except redis.ResponseError as error:
-                    replies.append(error)
+            return _converse(link, commands)
         except BaseException:
             link.disconnect()  # unread replies must not reach the next caller
             raise
         finally:
-            pool.release(link)
-        return replies
+            give_back(link)
+
+    def _hurried_link(self) -> Any:
+        try:
+            return self._hurried_links.pop()
+        except IndexError:
+            return self._hurried_pool.get_connection()
+
+
+def _converse(link: Any, commands: Sequence[Command]) -> list[Any]:
+    """redis-py's Pipeline does the same, at a cost above that of the round trip itself."""
+    link.send_packed_command([b"".join(map(_pack, map(tuple, commands)))])
+    replies = []
+    for _ in commands:
+        try:
+            replies.append(link.read_response())
+        except redis.ResponseError as error:
+            replies.append(error)
+    return replies
 
 
 def _open_pool(given: dict[str, Any], connect_seconds: float, reply_seconds: float) -> Any:
