@@ -9,10 +9,10 @@ from pydantic import Field
 
 from recsys.arrays import Floats, Ints, pick
 from recsys.collaborative.biases import Biases, damped_means
-from recsys.collaborative.pearson import SUMS, add_rows, add_up_pairs, ask_nearest, correlate
+from recsys.collaborative.pearson import add_rows, ask_nearest, find_clique
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
-from recsys.sparse import Rows, read_only
+from recsys.sparse import Rows, read_only, spans
 
 
 class CliqueSettings(ModelSettings):
@@ -83,27 +83,20 @@ class Clique(Model[Neighbourhood]):
             read_only(levels[chosen].astype(np.float32)),
             Rows.of(items, neighbours, data.ratings[kept], data.item_count),
             Rows.of(neighbours, items, data.strengths[kept], len(chosen)),
-            mean_strengths.astype(np.float32),
+            read_only(mean_strengths.astype(np.float32)),
             data.weighting.neutral,
             biases,
         )
 
     def personalise(self, profile: Profile) -> Neighbourhood | None:
-        items, ratings = self._comparable(profile)
-        if not len(items):
-            return None
-        sums, weights = np.zeros((len(self.keys), SUMS), np.float32), np.empty(len(self.keys), np.float32)
-        add_up_pairs(items, ratings, float(self.neutral), self.raters.arrays, sums)
-        own = self.keys.searchsorted(profile.key)
-        if own < len(self.keys) and self.keys[own] == profile.key:
-            sums[own] = 0
-        correlate(sums, bool(ratings.min() < ratings.max()), float(self.settings.shrinkage), weights)
-
-        s_min, size = min(self.settings.min_common, max(len(items) // 3, 2), len(items)), self.settings.size
-        eligible = weights * (sums[:, 0] >= s_min)
-        c_min = np.partition(eligible, -size)[-size] if len(eligible) > size else 0
-        members = (eligible >= c_min if c_min else eligible > 0).nonzero()[0]
-        return Neighbourhood(profile, weights, members[(-weights[members]).argsort(kind="stable")[:size]])
+        given, weights = self.settings, np.empty(len(self.keys), np.float32)
+        limits = given.size, given.min_common, given.max_comparisons, float(given.shrinkage), float(self.neutral)
+        place = int(self.keys.searchsorted(profile.key))
+        own = place if place < len(self.keys) and self.keys[place] == profile.key else -1
+        compared, members = find_clique(
+            profile.items, profile.ratings, own, self.mean_strengths, self.raters.arrays, limits, weights
+        )
+        return Neighbourhood(profile, weights, members) if compared else None
 
     def score(self, state: Neighbourhood, items: Ints) -> Floats:
         totals = self.settings.prior_weight * self.mean_strengths
@@ -113,13 +106,13 @@ class Clique(Model[Neighbourhood]):
     def explain(self, state: Neighbourhood, item: int) -> list[Reason]:
         total = self._total_weight(state)
         reasons = [Reason("popularity", self.settings.prior_weight * float(self.mean_strengths[item]) / total)]
-        votes = []
-        for member in state.members:
-            items, strengths = self.strengths.row(member)
-            votes += (state.weights[member] * strengths[items == item] / total).tolist()
-        for side in ([vote for vote in votes if vote > 0], [vote for vote in votes if vote < 0]):
-            if side:
-                reasons.append(Reason("neighbours", sum(side), count=len(side)))
+        starts, entries = spans(self.strengths.starts, state.members)
+        found = np.flatnonzero(self.strengths.columns[entries] == item)
+        voters = state.members[starts.searchsorted(found, "right") - 1]
+        votes = state.weights[voters] * self.strengths.values[entries[found]] / total
+        for side in (votes[votes > 0], votes[votes < 0]):
+            if len(side):
+                reasons.append(Reason("neighbours", float(side.sum()), count=len(side)))
         return reasons
 
     def predict(self, state: Neighbourhood, items: Ints) -> Floats:
@@ -133,13 +126,5 @@ class Clique(Model[Neighbourhood]):
         offsets[known] = (deviations - weights * self.biases.of_items[asked]) / (weights + self.settings.prior_weight)
         return self.biases.predict(self.biases.level(state.profile), items, offsets)
 
-    def _comparable(self, profile: Profile) -> tuple[Ints, Floats]:
-        """The user's ratings of items that others have rated: all, or as many of the newest as the budget allows."""
-        usable = ~np.isnan(profile.ratings + pick(self.mean_strengths, profile.items))
-        items, ratings = profile.items[usable], profile.ratings[usable]
-        costs = self.raters.starts[items + 1] - self.raters.starts[items]
-        count = max(int(costs[::-1].cumsum().searchsorted(self.settings.max_comparisons, "right")), 1)
-        return items[-count:], ratings[-count:]
-
     def _total_weight(self, state: Neighbourhood) -> float:
-        return float(state.weights[state.members].sum()) + self.settings.prior_weight
+        return float(sum(state.weights[state.members].tolist())) + self.settings.prior_weight
