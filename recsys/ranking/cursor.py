@@ -1,7 +1,10 @@
 """A list's cursor holds the items of all earlier pages, so that no page repeats one, whatever changes in between."""
 
 import base64
+import operator
+import struct
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,16 +15,16 @@ MAX_DEPTH = 10_000
 """A list ends after this many items, which keeps its cursor short enough for a URL."""
 
 
-def encode_cursor(shown: Ints) -> str:
+def encode_cursor(shown: Sequence[int]) -> str:
     """
-    >>> decode_cursor(encode_cursor(np.array([70000, 3, 12]))).tolist()
+    >>> decode_cursor(encode_cursor([70000, 3, 12])).tolist()
     [3, 12, 70000]
     """
-    gaps = np.sort(shown).astype("<u4")
-    gaps[1:] -= gaps[:-1].copy()
+    ascending = sorted(shown)
+    gaps = struct.pack(f"<{len(shown)}I", *map(operator.sub, ascending, [0, *ascending]))
     # Gaps are small, so their high bytes, put side by side, compress to almost nothing.
     packer = zlib.compressobj(wbits=9, memLevel=2)
-    packed = packer.compress(gaps.view(np.uint8).reshape(-1, 4).T.tobytes()) + packer.flush()
+    packed = packer.compress(gaps[::4] + gaps[1::4] + gaps[2::4] + gaps[3::4]) + packer.flush()
     return base64.urlsafe_b64encode(packed).rstrip(b"=").decode()
 
 

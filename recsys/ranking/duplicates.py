@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -29,6 +30,7 @@ class Duplicates:
 
     def __init__(self, texts: Texts) -> None:
         self.texts = texts
+        self._too_plain: set[int] = set()  # long, but found to have too few distinct words
 
     @cached_property
     def _is_long(self) -> bytes:
@@ -48,8 +50,11 @@ class Duplicates:
 
     def among(self, items: Sequence[int], shown: Sequence[int], catalogue: Catalogue) -> set[int]:
         """Those of `items` that repeat one before them, or one that has been `shown`."""
-        is_long, texts = self._is_long, self.texts
-        new, old = ([item for item in part if item < len(is_long) and is_long[item]] for part in (items, shown))
+        is_long, too_plain, texts = self._is_long, self._too_plain, self.texts
+        new, old = (
+            [item for item in part if item < len(is_long) and is_long[item] and item not in too_plain]
+            for part in (items, shown)
+        )
         if not new or len(both := old + new) < 2:
             return set()
         starts, terms, counts = texts.rows(np.array(both), "count").arrays
@@ -58,12 +63,19 @@ class Duplicates:
         is_rare = texts.frequencies(terms) <= max(_RARE_ITEMS, _RARE_SHARE * texts.document_count)
         numbers = (_NUMBER.findall(catalogue[item].title or "") for item in both)
         marks = np.array([hash(frozenset(found)) if found else 0 for found in numbers], np.int64)
-        return {both[row] for row in _repeats(starts, terms, weights, is_rare, marks, len(old)).nonzero()[0].tolist()}
+        repeats, has_enough = _repeats(starts, terms, weights, is_rare, marks, len(old))
+        too_plain.update(compress(both, (~has_enough).tolist()))
+        return set(compress(both, repeats.tolist()))
 
 
 @compiled
-def _repeats(starts: Ints, terms: Ints, weights: Floats, is_rare: Bools, marks: Ints, settled: int) -> Bools:
-    """MinHash (Broder 1997) picks the pairs that are worth comparing word by word."""
+def _repeats(
+    starts: Ints, terms: Ints, weights: Floats, is_rare: Bools, marks: Ints, settled: int
+) -> tuple[Bools, Bools]:
+    """Which rows repeat an earlier one, and which have enough words to.
+
+    MinHash (Broder 1997) picks the pairs that are worth comparing word by word.
+    """
     count = len(marks)
     entries, ends = np.empty(len(terms), np.int64), np.zeros(count + 1, np.int64)
     sketches = np.full((count, _HASHES), 0xFFFFFFFF, np.uint32)
@@ -90,7 +102,7 @@ def _repeats(starts: Ints, terms: Ints, weights: Floats, is_rare: Bools, marks: 
             if may_match and _are_alike(own, theirs, terms, weights, is_rare):
                 repeats[row] = True
                 break
-    return repeats
+    return repeats, is_long
 
 
 @compiled

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from recsys.arrays import Bools, Floats, Ints
+from recsys.arrays import Floats, Ints
 from recsys.catalogue import Catalogue, Selection
 from recsys.content.texts import NO_TEXTS
 from recsys.errors import InvalidInput
@@ -114,13 +114,10 @@ class Recommender:
     def page(self, scorers: Iterator[Scorer], profile: Profile, request: Request, left_out: Sequence[int]) -> Page:
         """The best by these scorers, without the `left_out` items and their near-duplicates."""
         shown = decode_cursor(request.cursor) if request.cursor else np.empty(0, np.int64)
-        allowed = self._allowed(profile, request)
         read = profile.items[profile.acted if request.seen == "exclude" else profile.strengths < 0]
         companions = self.catalogue.companions(shown, ("thread", "story")) + self.catalogue.companions(read, ("story",))
-        for numbers in (shown, left_out, request.exclude, companions):
-            if len(numbers):
-                allowed[np.compress(np.less(numbers, len(allowed)), numbers)] = False
-        items, n = allowed.nonzero()[0], min(request.n, MAX_DEPTH - len(shown))
+        items = self._allowed(profile, request, [read, shown, left_out, request.exclude, companions])
+        n = min(request.n, MAX_DEPTH - len(shown))
 
         def best(count: int) -> Ranking:
             nonlocal scorers
@@ -136,19 +133,19 @@ class Recommender:
         if request.diversity:
             ranking = diversify(ranking, self._likeness, request.diversity, n)
         has_more = len(items) > len(ranking.items) == n and len(shown) + n < MAX_DEPTH
-        cursor = encode_cursor(np.concatenate([shown, ranking.items])) if has_more else None
+        cursor = encode_cursor([*shown.tolist(), *ranking.items]) if has_more else None
         return self._named(ranking, request.model, cursor)
 
-    def _allowed(self, profile: Profile, request: Request) -> Bools:
+    def _allowed(self, profile: Profile, request: Request, barred: Sequence[Sequence[int] | Ints]) -> Ints:
         selected = self.catalogue.allowed(request.selection, time.time())
-        disliked, known = profile.strengths < 0, profile.items < len(selected)
         if request.seen == "only":
-            allowed, repeats = np.zeros_like(selected), profile.items[known & profile.acted & ~disliked]
-            allowed[repeats] = selected[repeats]
-        else:
-            allowed = selected.copy()
-            allowed[profile.items[known & (disliked if request.seen == "include" else profile.acted)]] = False
-        return allowed
+            selected = selected & np.isin(np.arange(len(selected)), profile.items[profile.acted])
+        allowed = np.zeros(len(selected) + 1, np.bool_)  # the last stands for all items past the catalogue's end
+        allowed[:-1] = selected
+        for numbers in barred:
+            if len(numbers):
+                allowed.put(numbers, False, "clip")
+        return allowed.nonzero()[0]
 
     def _chosen(self, name: str) -> list[Model[Any]]:
         return [self.models[name]] if check_model(name) in self.models else []

@@ -1,6 +1,5 @@
 """Keeping one thread, or one new source's backlog, from filling a list."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 
 from recsys.catalogue import Catalogue
@@ -44,14 +43,15 @@ def _choose(
     ranking: Ranking, n: int, catalogue: Catalogue, backlogs: Mapping[str, float], repeats: set[int]
 ) -> tuple[list[int], list[tuple[int, int]]]:
     places: list[int] = []
-    held_back, threads, met, ration = [], set(), Counter[str](), -(-n // BACKLOG_SPACING)
+    met: dict[str, int] = {}
+    held_back, threads, ration = [], set(), -(-n // BACKLOG_SPACING)
     for place, number in enumerate(ranking.items):
         item = catalogue[number]
         if ((thread := item.thread or item.story) and thread in threads) or number in repeats:
             continue
         threads.add(thread)
-        if backlog := next((group for group in item.groups if item.date < backlogs.get(group, item.date)), None):
-            met[backlog] += 1
+        if backlogs and (backlog := next((one for one in item.groups if item.date < backlogs.get(one, item.date)), "")):
+            met[backlog] = met.get(backlog, 0) + 1
             if met[backlog] > ration:
                 held_back.append((met[backlog], place))
                 continue

@@ -56,9 +56,9 @@ def newest(service: Service, user: str, options: ListOptions) -> dict[str, Any]:
 
 def cursors_after(reader: Reader, items: list[str], cursor: str | None) -> list[str]:
     """For each item of the page at `cursor`, the cursor of a page that would begin just below it."""
-    earlier = decode_cursor(cursor) if cursor else np.empty(0, np.int64)
+    earlier = decode_cursor(cursor).tolist() if cursor else []
     numbers = [reader.view.catalogue.numbers[item] for item in items]
-    return [encode_cursor(np.append(earlier, numbers[: place + 1])) for place in range(len(numbers))]
+    return [encode_cursor(earlier + numbers[: place + 1]) for place in range(len(numbers))]
 
 
 def reasons(service: Service, user: str, item: str, topic: str | None) -> list[dict[str, Any]]:

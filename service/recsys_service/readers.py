@@ -62,6 +62,8 @@ class Reader:
 
     def muted_labels(self) -> tuple[tuple[str, str], ...]:
         """As `Item.labels` gives them."""
+        if not self.stored.declared:
+            return ()
         labels = {"author": ("author", str.casefold), "source": ("group", declared.group_of), "thread": ("thread", str)}
         mutes = (pair for mute in self._members("mute").values() for pair in mute.items())
         return tuple((labels[kind][0], labels[kind][1](name)) for kind, name in mutes if kind in labels)

@@ -81,13 +81,13 @@ def search(service: Service, user: str, options: SearchOptions) -> dict[str, Any
     hits = ((one, article) for article, one in zip(articles, ranked, strict=False) if query.score(article))
     n = min(options.n, MAX_DEPTH - len(shown))
     page = [(one.number, _entry(reader, query, one, article, options)) for one, article in islice(hits, n)]
-    shown = np.append(shown, [number for number, _ in page])
+    so_far = [*shown.tolist(), *(number for number, _ in page)]
     has_more = next(hits, None) is not None
     return {
         "query": str(query),
         "items": [entry for _, entry in page],
-        "next": encode_cursor(shown) if has_more and len(shown) < MAX_DEPTH else None,
-        "cut_short": len(shown) >= MAX_DEPTH if has_more else next(ranked, None) is not None,
+        "next": encode_cursor(so_far) if has_more and len(so_far) < MAX_DEPTH else None,
+        "cut_short": len(so_far) >= MAX_DEPTH if has_more else next(ranked, None) is not None,
     }
 
 
