@@ -20,20 +20,29 @@ STOP_SECONDS = 10.0
 STEADY_SECONDS = 20.0  # a role that lasts this long has started properly; imports alone can take several seconds
 LONGEST_PAUSE_SECONDS = 10.0
 FALSE_STARTS = 3
-_DYING_ROUNDS = 100
+DYING_SECONDS = 2.0
 
 
-def supervise(roles: Mapping[str, Sequence[str]], env: Mapping[str, str], *, each_round: Callable[[], object]) -> None:
+def supervise(
+    roles: Mapping[str, Sequence[str]],
+    env: Mapping[str, str],
+    *,
+    each_round: Callable[[], object],
+    head_start: str | None = None,
+) -> None:
     """Run each role's command, again whenever it ends, until SIGTERM, SIGINT or SIGHUP. Call from the main thread.
 
     `each_round` is called about five times a second. Whatever it raises is passed on, once the roles have stopped.
+    If a role has a `head_start`, the others wait until the first round is over.
     """
     running = [_Role(name, command, env) for name, command in roles.items()]
     with _StopSignals() as stop:
         try:
+            tended = [role for role in running if head_start in (None, role.name)]
             while not stop.requested:
-                for role in running:
+                for role in tended:
                     role.tend()
+                tended = running
                 stop.run_unless_requested(each_round)
                 stop.run_unless_requested(lambda: time.sleep(ROUND_SECONDS))
         finally:
@@ -122,8 +131,11 @@ class _Role:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
         # A killed training holds its claim on the embedded Redis until its memory is freed, and Redis would stay up.
+        deadline = time.monotonic() + DYING_SECONDS
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            for _ in range(_DYING_ROUNDS):
+            while time.monotonic() < deadline:
+                with contextlib.suppress(ChildProcessError):  # as a container's first process, we inherit the orphans
+                    os.waitpid(-self.process.pid, os.WNOHANG)
                 os.killpg(self.process.pid, 0)
                 time.sleep(0.02)
         self.process = None

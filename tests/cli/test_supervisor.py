@@ -4,15 +4,17 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
+import redis
 
 from recsys.errors import Misconfigured
 from recsys_cli import supervisor
 from recsys_cli.supervisor import only_server, supervise
+from recsys_profiles.embedded import EmbeddedRedis
 from recsys_service.lifeline import start_child
+from tests.support import has_ended, wait_for
 
 # Starts a child that ignores SIGTERM, then appends both process ids to a file.
 ROLE = """
@@ -30,20 +32,22 @@ with open(sys.argv[1], "a") as file:
     print(os.getpid(), child.pid, file=file)
 time.sleep(60)
 """
+# Attaches to the embedded Redis, and takes a while to die, since the kernel frees memory before it frees locks.
+TRAINING = """
+import mmap, pathlib, sys, time
+from recsys_profiles.embedded import EmbeddedRedis
+with EmbeddedRedis(folder := pathlib.Path(sys.argv[1])):
+    memory = mmap.mmap(-1, 2**28, mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0))
+    (folder / "training").touch()
+    time.sleep(60)
+"""
 SUPERVISOR = """
 import json, os, signal, sys
 from recsys_cli import supervisor
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
-supervisor.STOP_SECONDS = 0.5
+supervisor.STOP_SECONDS, supervisor.DYING_SECONDS = 0.5, 0.1
 supervisor.supervise(json.loads(sys.argv[1]), os.environ, each_round=lambda: None)
 """
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def role(file):
@@ -52,13 +56,6 @@ def role(file):
 
 def process_ids(file):
     return [int(word) for word in file.read_text().split()] if file.exists() else []
-
-
-def has_ended(process_id):
-    try:
-        return psutil.Process(process_id).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @contextlib.contextmanager
@@ -80,6 +77,21 @@ def test_nothing_outlives_the_supervisor(tmp_path, number):
         assert process.wait() == (-number if number == signal.SIGKILL else 0)
         wait_for(lambda: all(map(has_ended, process_ids(polite) + process_ids(stubborn))))
     assert (tmp_path / "polite.stopped").exists()
+
+
+def test_redis_does_not_outlive_a_service_that_is_stopped_during_a_training(tmp_path):
+    def stop_once_it_trains():
+        if (tmp_path / "training").exists():
+            signal.raise_signal(signal.SIGTERM)
+
+    worker = ["sh", "-c", '"$@" & wait', "sh", sys.executable, "-c", TRAINING, str(tmp_path)]
+    with EmbeddedRedis(tmp_path) as embedded:
+        with redis.Redis.from_url(embedded.url) as client:
+            server = psutil.Process(client.info()["process_id"])
+        supervise({"worker": worker}, os.environ, each_round=stop_once_it_trains)
+    if not has_ended(server):
+        server.kill()
+        pytest.fail("Redis is still running")
 
 
 def test_a_killed_role_comes_back_every_time_without_its_old_children(tmp_path):
