@@ -10,7 +10,7 @@ from recsys_api.app import create_app
 from recsys_service.service import open_service
 from recsys_service.settings import Settings
 from tests.publisher import Publisher
-from tests.support import KEY, Api, RedisServer, train, two_tastes
+from tests.support import KEY, Api, RedisServer, invoke, train, two_tastes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -79,6 +79,19 @@ def shop(service, api):
     api.post("/feedback", feedback)
     train(service)
     return api
+
+
+@pytest.fixture
+def run(shared_redis, raw_redis, tmp_path):
+    """Runs `recsys` on the test's store. Gives its output, or its message if it is not to succeed."""
+
+    def run(*arguments, succeeds=True, **env):
+        store = {"RECSYS_DATA_DIR": str(tmp_path / "data"), "RECSYS_REDIS_URL": shared_redis.url}
+        result = invoke(arguments, store | {"RECSYS_TRAIN_SECONDS": "0"} | env)
+        assert (result.exit_code == 0) == succeeds, result.output
+        return result.stdout if succeeds else result.stderr
+
+    return run
 
 
 @pytest.fixture

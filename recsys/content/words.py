@@ -110,12 +110,12 @@ _remembered_words = lru_cache(maxsize=50_000)(_unicode_words)
 
 
 def lone_characters(text: str) -> list[str]:
-    """The characters that `words` gives only in pairs, though each can be a word by itself.
+    """The characters that `words` gives only in pairs, though each can be a word by itself. Each comes once.
 
     >>> lone_characters("Le 黒猫")
     ['黒', '猫']
     """
-    return [] if text.isascii() else _LONE.findall(normalized("NFKC", text))
+    return [] if text.isascii() else _LONE.findall("".join(dict.fromkeys(normalized("NFKC", text))))
 
 
 def stem(words: Sequence[str], language: str) -> list[str]:

@@ -3,19 +3,15 @@
 import html
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from recsys_service import declared
 from recsys_service.fields import format_time
-from recsys_service.items import is_shown_to
-from recsys_service.service import Service
-from recsys_service.sources.sanitizing import web_url
+from recsys_service.sources.sanitizing import valid_text, web_url
 
 MEDIA_TYPE = "application/atom+xml"
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -24,16 +20,6 @@ class Entry:
     added: float  # Unix seconds
     fields: Mapping[str, Any]
     actions: Mapping[str, str]  # links to put under the text, by label
-
-
-def visible_items(
-    service: Service, user: str, rows: Sequence[tuple[str, float]]
-) -> Iterator[tuple[str, float, dict[str, Any]]]:
-    """Those of the (item, time) rows that the user may still see, each with the item's fields."""
-    audiences = declared.audiences(service.store.users.declared([user])[0])
-    for (item, added), fields in zip(rows, service.store.items.read([item for item, _ in rows]), strict=True):
-        if is_shown_to(fields, audiences):
-            yield item, added, fields
 
 
 def as_html(fields: Mapping[str, Any]) -> str:
@@ -64,14 +50,8 @@ def write_feed(name: str, title: str, created: str, entries: Iterable[Entry]) ->
             _add(element, "category", term=tag)
         for enclosure in fields.get("enclosures", ()):
             if url := web_url(enclosure["url"]):
-                _add(
-                    element,
-                    "link",
-                    rel="enclosure",
-                    href=url,
-                    type=enclosure.get("type"),
-                    length=enclosure.get("length"),
-                )
+                kind, length = enclosure.get("type"), enclosure.get("length")
+                _add(element, "link", rel="enclosure", href=url, type=kind, length=length)
         actions = " · ".join(
             f'<a href="{html.escape(url)}">{html.escape(label)}</a>' for label, url in entry.actions.items()
         )
@@ -80,8 +60,6 @@ def write_feed(name: str, title: str, created: str, entries: Iterable[Entry]) ->
 
 
 def _add(parent: Element, tag: str, text: str | None = None, **attributes: object) -> Element:
-    element = SubElement(
-        parent, tag, {name: _NOT_XML.sub("", str(value)) for name, value in attributes.items() if value}
-    )
-    element.text = text and _NOT_XML.sub("", text)
+    element = SubElement(parent, tag, {name: valid_text(str(value)) for name, value in attributes.items() if value})
+    element.text = text and valid_text(text)
     return element

@@ -20,16 +20,16 @@ from recsys.errors import NotFound
 from recsys.profiles import Profile
 from recsys.weighting import LIKED
 from recsys_profiles.tokens import Token
-from recsys_service import atom, lists
+from recsys_service import atom, declared, lists
 from recsys_service.feedback import add_feedback, newest_event
-from recsys_service.fields import Name
+from recsys_service.fields import DAY, Name
 from recsys_service.inputs import FeedbackInput, Input
+from recsys_service.items import is_shown_to
 from recsys_service.list_options import ListOptions
 from recsys_service.readers import Reader
 from recsys_service.service import Service
 from recsys_service.users import FEED, create_secret
 
-DAY = 86_400
 CHECK_SECONDS = 15 * 60
 _SOON_SECONDS = 10
 _SHOWN_DAYS, _MOST_SHOWN = 7, 500
@@ -140,7 +140,10 @@ def vote(service: Service, token: Token, item: str, opinion: Vote) -> None:
 
 def _entries(service: Service, token: Token, base_url: str) -> Iterator[atom.Entry]:
     shown = token.details["entries"][-min(_SHOWN_DAYS * token.details["per_day"], _MOST_SHOWN) :][::-1]
-    for item, added, fields in atom.visible_items(service, token.user, shown):
+    audiences = declared.audiences(service.store.users.declared([token.user])[0])
+    for (item, added), fields in zip(shown, service.store.items.read([item for item, _ in shown]), strict=True):
+        if not is_shown_to(fields, audiences):
+            continue
         signed = {"item": item, "signature": _sign(token, item)}
         links = {
             label: f"{base_url}/votes/{token.handle}?{urlencode(signed | {'opinion': opinion})}"

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import math
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from time import time_ns
 from typing import Annotated, Any
@@ -23,6 +24,7 @@ MAX_BATCH_BYTES = 32 * 2**20
 MAX_USER_BYTES = 4 * 2**20  # JSON can take 30 times its size in memory
 MAX_VALUE = 1e15
 
+DAY = 86_400  # seconds
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 _NUMBER = re.compile(r"[+-]?[\d.]+(E[+-]?\d+)?")
@@ -87,6 +89,14 @@ def from_cursor(cursor: str, shape: str = "(?s).+") -> str:
         if re.fullmatch(shape, position := base64.urlsafe_b64decode(cursor + "==").decode()):
             return position
     raise InvalidInput("this is not a cursor from an earlier page", field="cursor")
+
+
+def page_of_ids(
+    read: Callable[[str | None, int], list[str]], n: int, cursor: str | None
+) -> tuple[list[str], str | None]:
+    """A page, and the cursor of the next. `read` gives so many ids, in order, from after the one that it is given."""
+    ids = read(from_cursor(cursor) if cursor else None, n + 1)
+    return ids[:n], to_cursor(ids[n - 1]) if len(ids) > n else None
 
 
 def _check_attribute(value: Any) -> Any:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from recsys_service.articles.subscriptions import describe_sources
+from recsys_service.articles.sources import describe_sources
 from recsys_service.feedback import list_feedback
-from recsys_service.fields import from_cursor, to_cursor
+from recsys_service.fields import page_of_ids
 from recsys_service.inputs import checked
 from recsys_service.list_options import ListOptions
 from recsys_service.lists import recommend
@@ -28,8 +28,8 @@ def list_trainings(service: Service) -> list[dict[str, Any]]:
 
 def list_failing_sources(service: Service, n: int, cursor: str | None) -> dict[str, Any]:
     """Those whose last poll failed."""
-    ids = list(islice(_failing_sources(service, from_cursor(cursor) if cursor else None), n + 1))
-    return {"sources": describe_sources(service, ids[:n]), "next": to_cursor(ids[n - 1]) if len(ids) > n else None}
+    ids, following = page_of_ids(lambda after, most: list(islice(_failing_sources(service, after), most)), n, cursor)
+    return {"sources": describe_sources(service, ids), "next": following}
 
 
 def _failing_sources(service: Service, after: str | None) -> Iterator[str]:

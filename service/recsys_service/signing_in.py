@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from recsys.errors import InvalidInput, NotFound
 from recsys_service.callers import Caller
-from recsys_service.fields import check_id
+from recsys_service.fields import DAY, check_id
 from recsys_service.service import Service
 from recsys_service.users import MAX_SECRETS, create_secret
 
@@ -22,7 +22,6 @@ CONSOLE_DAYS = 7
 
 _ONCE, _REUSABLE, _SESSION = "invitation", "pass", "session"
 _CONSOLE = "console"
-_DAY = 86_400
 
 
 class Invitation(NamedTuple):
@@ -51,7 +50,7 @@ def sign_in(service: Service, secret: str) -> tuple[str, int]:
     user = find_invitation(service, secret).user
     _revoke(service, secret, _ONCE)
     days = CONSOLE_DAYS if user is None else READER_DAYS
-    return _issue(service, user, _SESSION, days), days * _DAY
+    return _issue(service, user, _SESSION, days), days * DAY
 
 
 def signed_in(service: Service, secret: str) -> Caller | None:
@@ -68,12 +67,12 @@ def _issue(service: Service, user: str | None, kind: str, days: int) -> str:
         console, secret = service.store.agenda(_CONSOLE), f"{kind}_{_CONSOLE}_{secrets.token_urlsafe(32)}"
         while expired := console.claim(now, 0):
             console.remove(expired)
-        console.add(_digest(service, secret), now + days * _DAY)
+        console.add(_digest(service, secret), now + days * DAY)
         return secret
     for age, token in enumerate(reversed(service.store.tokens.of_kind(user, kind)), 1):
         if age >= MAX_SECRETS or token.details["expires"] <= now:
             service.store.tokens.revoke(token)
-    return create_secret(service, user, kind, {"expires": now + days * _DAY})[0]
+    return create_secret(service, user, kind, {"expires": now + days * DAY})[0]
 
 
 def _holder(service: Service, secret: str, kind: str) -> Caller | None:

@@ -9,7 +9,7 @@ from recsys_service.articles.subscriptions import hand_over
 from recsys_service.callers import OPERATOR, Caller
 from recsys_service.declared import plain_fields
 from recsys_service.delivery.moving import hand_over_channels
-from recsys_service.fields import format_time, from_cursor, now_microseconds, to_cursor
+from recsys_service.fields import format_time, now_microseconds, page_of_ids
 from recsys_service.inputs import UserChanges
 from recsys_service.service import Service
 
@@ -18,9 +18,8 @@ MAX_SECRETS = 100
 
 
 def list_users(service: Service, n: int, cursor: str | None) -> dict[str, Any]:
-    users = service.store.users.page(from_cursor(cursor) if cursor else None, n + 1)
-    rows = zip(users, service.store.users.declared(users[:n]), strict=False)
-    following = to_cursor(users[n - 1]) if len(users) > n else None
+    users, following = page_of_ids(service.store.users.page, n, cursor)
+    rows = zip(users, service.store.users.declared(users), strict=True)
     return {"users": [{"id": user} | plain_fields(declared) for user, declared in rows], "next": following}
 
 

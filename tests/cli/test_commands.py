@@ -1,24 +1,8 @@
 import json
-import signal
 
 import pytest
-from click.testing import CliRunner
 
-from recsys_cli.main import main
 from tests.support import two_tastes
-
-
-@pytest.fixture
-def run(shared_redis, raw_redis, tmp_path):
-    def invoke(*arguments, succeeds=True, **env):
-        env = {"RECSYS_DATA_DIR": str(tmp_path / "data"), "RECSYS_REDIS_URL": shared_redis.url} | env
-        result = CliRunner().invoke(main, list(map(str, arguments)), env=env, catch_exceptions=False)
-        assert (result.exit_code == 0) == succeeds, result.output
-        return result.stdout if succeeds else result.stderr
-
-    on_terminate = signal.getsignal(signal.SIGTERM)
-    yield invoke
-    signal.signal(signal.SIGTERM, on_terminate)
 
 
 def test_import_train_recommend_export_restore(run, raw_redis, tmp_path):

@@ -6,22 +6,14 @@ import shlex
 import subprocess
 
 import httpx
-import psutil
 import pytest
 
 from tests.references import ROOT
 from tests.sources import servers
-from tests.support import Api, Recsys, RedisServer, titles, two_tastes, wait_for
+from tests.support import Api, Recsys, RedisServer, has_ended, titles, two_tastes, wait_for
 
 authority, trusted = servers.authority, servers.trusted
 news_server, mail_server = servers.news_server, servers.mail_server
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def run_examples(page, recsys, key):

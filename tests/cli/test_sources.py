@@ -1,10 +1,7 @@
 import json
 
-from tests.cli import test_commands
 from tests.service.test_articles import entry
 from tests.sources.servers import message
-
-run = test_commands.run
 
 
 def test_the_readers_commands(run, publisher, tmp_path):

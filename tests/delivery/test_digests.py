@@ -6,8 +6,8 @@ import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
 
-from recsys_service.delivery.base import DAY
 from recsys_service.delivery.digests import INVITATIONS, Digest
+from recsys_service.fields import DAY
 
 DIGEST = {"kind": "digest", "address": "ann@example.org"}
 

@@ -8,9 +8,6 @@ import pytest
 import rispy
 
 from recsys_service.delivery.channels import follow_link
-from tests.cli import test_commands
-
-run = test_commands.run
 
 SHEET = """\
 Patron,Alert name,Search,Keywords,Language,E-mail,Frequency

@@ -10,7 +10,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from recsys_service.alerts.routing import route_pending
 from recsys_service.backup import export_store, read_manifest, restore_store
 from recsys_service.delivery import sending
-from recsys_service.delivery.base import DAY
+from recsys_service.fields import DAY
 from tests.support import wait_for
 
 

@@ -15,6 +15,7 @@ from recsys.errors import Misconfigured
 from recsys_profiles import embedded
 from recsys_profiles.embedded import EmbeddedRedis
 from recsys_profiles.server_choice import Release
+from tests.support import has_ended
 
 CLIENT = """
 import pathlib, sys
@@ -48,13 +49,6 @@ def ask(server, *command):
 
 def process_of(server):
     return psutil.Process(ask(server, "INFO")["process_id"])
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def start_client(folder):

@@ -7,7 +7,7 @@ from fastapi import Body, Query, Response
 from recsys_api import replies
 from recsys_api.routes.paging import Paging
 from recsys_api.routing import Batch, Call, open_to_tokens, v1_router
-from recsys_service.articles import lists_of_feeds, subscriptions
+from recsys_service.articles import lists_of_feeds, sources, subscriptions
 from recsys_service.articles.addresses import SourceInput
 from recsys_service.articles.subscriptions import SubscriptionInput
 from recsys_service.fields import Id
@@ -20,30 +20,30 @@ OPML = "text/x-opml"
 @router.post("/sources", response_model=replies.Sources)
 def add_sources(call: Call, body: Batch[SourceInput]) -> Any:
     """Poll these from now on, whether or not anyone subscribes."""
-    return {"sources": subscriptions.add_sources(call.service, body), "next": None}
+    return {"sources": sources.add_sources(call.service, body), "next": None}
 
 
 @router.get("/sources", response_model=replies.Sources)
 def list_sources(call: Call, query: Annotated[Paging, Query()]) -> Any:
     """Every source, users' own too, each with its last error."""
-    return subscriptions.list_sources(call.service, query.n, query.cursor)
+    return sources.list_sources(call.service, query.n, query.cursor)
 
 
 @router.get("/sources/{source}", response_model=replies.Source)
 def get_source(call: Call, source: Id) -> Any:
-    return subscriptions.get_source(call.service, source)
+    return sources.get_source(call.service, source)
 
 
 @router.post("/sources/{source}/poll", status_code=204)
 def poll_source(call: Call, source: Id) -> None:
     """Poll it now, or as soon as its server has asked."""
-    subscriptions.poll_soon(call.service, source)
+    sources.poll_soon(call.service, source)
 
 
 @router.delete("/sources/{source}", status_code=204)
 def remove_source(call: Call, source: Id) -> None:
     """Its subscriptions end. Its articles stay until they expire."""
-    subscriptions.remove_source(call.service, source)
+    sources.remove_source(call.service, source)
 
 
 @router.post("/users/{user}/subscriptions", response_model=replies.Subscriptions)

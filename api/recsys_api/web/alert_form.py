@@ -7,6 +7,7 @@ from typing import Any
 from starlette.datastructures import ImmutableMultiDict
 
 from recsys.errors import InvalidInput
+from recsys_api.web.lists_in_text import lines, phrases
 from recsys_service.alerts.specs import AlertSpec
 from recsys_service.inputs import checked
 
@@ -16,15 +17,6 @@ _WEIGHTED = re.compile(r"(.*)\^\s*(-?[\d.]+(?:e-?\d+)?)")
 _NOTHING_ASKED = {"query": "write a query", "words": "give some words, or tick an example"}
 
 Fields = dict[str, Any]
-
-
-def phrases(text: str) -> list[str]:
-    """What stands between commas or on lines of its own."""
-    return _lines(text.replace(",", "\n"))
-
-
-def _lines(text: str) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(str.strip, text.splitlines()))))
 
 
 def fields_of_alert(alert: Mapping[str, Any]) -> Fields:
@@ -48,7 +40,7 @@ def fields_of_form(form: ImmutableMultiDict[str, Any]) -> Fields:
         "kind": form.get("kind") if form.get("kind") in ("words", "learned") else "query",
         "paused": "paused" in form,
         "examples": list(map(str, form.getlist("examples"))),
-        "groups": list(map(str, form.getlist("groups"))) + _lines(str(form.get("other_groups", ""))),
+        "groups": list(map(str, form.getlist("groups"))) + lines(str(form.get("other_groups", ""))),
     }
 
 
@@ -62,7 +54,7 @@ def spec_of(fields: Fields) -> AlertSpec:
     if is_blank(fields):
         raise InvalidInput(_NOTHING_ASKED[fields["kind"]], field=fields["kind"])
     given = {name: fields[name] for name in ("query", "stemming", "filter", "groups", "paused")}
-    given |= {name: _lines(fields[name]) for name in _LINES} | {"languages": phrases(fields["languages"])}
+    given |= {name: lines(fields[name]) for name in _LINES} | {"languages": phrases(fields["languages"])}
     if fields["kind"] != "query":
         given |= {"words": dict(map(_weighted, phrases(fields["words"])))}
         given |= {"examples": fields["examples"], "threshold": fields["threshold"]}

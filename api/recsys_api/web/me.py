@@ -5,7 +5,7 @@ from fastapi import Response
 from pydantic import Field
 
 from recsys.errors import InvalidInput, NotFound
-from recsys_api.web.alert_form import phrases
+from recsys_api.web.lists_in_text import phrases
 from recsys_api.web.pages import Pages, Visit
 from recsys_api.web.rendering import link, render
 from recsys_api.web.visits import Undo, session_cookie, set_cookie

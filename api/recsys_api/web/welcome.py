@@ -1,10 +1,9 @@
 """The first visit: sources, interests, and a few ratings."""
 
-import re
-
 from fastapi import Response
 
 from recsys.errors import InvalidInput
+from recsys_api.web.lists_in_text import phrases
 from recsys_api.web.pages import Pages, Visit, cause_of
 from recsys_api.web.rendering import plural
 from recsys_service import browsing, users
@@ -52,7 +51,7 @@ def ask_for_interests(visit: Visit) -> Response:
 
 @router.post("/welcome/interests")
 def save_interests(visit: Visit) -> Response:
-    changes = {name: _phrases(visit.form.get(name, "")) or None for name in ("likes", "dislikes")}
+    changes = {name: phrases(visit.form.get(name, "")) or None for name in ("likes", "dislikes")}
     users.put_user(visit.service, visit.user, checked(UserChanges, changes), visit.caller)
     return visit.redirect("/welcome/ratings")
 
@@ -70,7 +69,3 @@ def _wish(address: str) -> SubscriptionInput:
         return checked(SubscriptionInput, {"url": address})
     except InvalidInput as error:
         raise InvalidInput(f"“{address[:100]}” can't be followed: {error}") from None
-
-
-def _phrases(text: str) -> list[str]:
-    return list(dict.fromkeys(filter(None, (phrase.strip() for phrase in re.split(r"[,;\n\uff0c\u3001\u060c]", text)))))

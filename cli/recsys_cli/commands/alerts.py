@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from recsys_cli.commands.imports import _import, import_group, list_separator, table_options
-from recsys_cli.commands.operations import json_option
+from recsys_cli.commands.imports import Loaded, import_group, list_separator, run_import, table_options
+from recsys_cli.commands.shared import json_option
 from recsys_cli.opening import opened
 
 if TYPE_CHECKING:
@@ -82,10 +82,10 @@ def inbox(user: str, form: str, **filters: Any) -> None:
 @list_separator
 def import_alerts(**arguments: Any) -> None:
     """Alerts: user, name, query or words, limits, and an e-mail address and frequency for a digest."""
-    _import(load_alerts, **arguments)
+    run_import(load_alerts, **arguments)
 
 
-def load_alerts(service: "Service", path: Path, options: "ReadOptions") -> Any:
+def load_alerts(service: "Service", path: Path, options: "ReadOptions") -> Loaded:
     from recsys_service.delivery.importing import AlertImport
     from recsys_service.reading.alerts import read_alerts
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from recsys_cli.commands.operations import describe_counts
+from recsys_cli.commands.shared import describe_counts
 from recsys_cli.opening import opened
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from recsys_cli.commands import imports
+from recsys_cli.commands.shared import EXISTING_FILE
 from recsys_cli.opening import opened
 
 if TYPE_CHECKING:
@@ -14,12 +15,10 @@ if TYPE_CHECKING:
     from recsys.evaluation.results import Measures
     from recsys_service.settings import Settings
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 
 @click.command()
-@click.argument("path", metavar="[FILE]", type=_FILE, required=False)
-@click.option("--items", type=_FILE, help="A file that describes FILE's items, for the models that read them.")
+@click.argument("path", metavar="[FILE]", type=EXISTING_FILE, required=False)
+@click.option("--items", type=EXISTING_FILE, help="A file that describes FILE's items, for the models that read them.")
 @click.option("--model", "models", multiple=True, help="Measure only this model. Can be given several times.")
 @click.option("-n", type=int, default=10, show_default=True, help="How many items a list has.")
 @click.option("--hide", type=float, default=0.2, show_default=True, help="The share of the feedback to hide.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from recsys_cli.commands.shared import EXISTING_FILE
 from recsys_cli.opening import opened
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def _columns(context: click.Context, option: click.Parameter, pairs: Sequence[st
 
 def table_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
-        click.argument("path", metavar="FILE", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
+        click.argument("path", metavar="FILE", type=EXISTING_FILE),
         click.option(
             "--column",
             "columns",
@@ -60,7 +61,7 @@ list_separator = click.option("--list-separator", help="What stands between the 
 @click.option("--event", help="The event of rows that name none.")
 def feedback(**arguments: Any) -> None:
     """Ratings and events: user, item, rating or event, value, time."""
-    _import(load_feedback, **arguments)
+    run_import(load_feedback, **arguments)
 
 
 @import_group.command()
@@ -68,7 +69,7 @@ def feedback(**arguments: Any) -> None:
 @list_separator
 def items(**arguments: Any) -> None:
     """Items: id, title, text, tags and more. Other columns become attributes."""
-    _import(load_items, **arguments)
+    run_import(load_items, **arguments)
 
 
 @import_group.command()
@@ -76,14 +77,14 @@ def items(**arguments: Any) -> None:
 @list_separator
 def users(**arguments: Any) -> None:
     """Users: id. Other columns become attributes."""
-    _import(load_users, **arguments)
+    run_import(load_users, **arguments)
 
 
-Loader = Callable[["Service", Path, "ReadOptions"], tuple[Sequence[str], int, Callable[..., int]]]
-"""Reads and checks a file. Gives notes on how it was read, the number of rows, and a function that writes them."""
+Loaded = tuple[Sequence[str], int, Callable[..., int]]
+"""A file that has been checked: notes on how it was read, the number of rows, and a function that writes them."""
 
 
-def load_feedback(service: "Service", path: Path, options: "ReadOptions") -> Any:
+def load_feedback(service: "Service", path: Path, options: "ReadOptions") -> Loaded:
     from recsys_service.importing import import_feedback
     from recsys_service.reading.feedback import read_feedback
 
@@ -92,7 +93,7 @@ def load_feedback(service: "Service", path: Path, options: "ReadOptions") -> Any
     return file.notes, len(file.rows), partial(import_feedback, service, file.rows, scale)
 
 
-def load_items(service: "Service", path: Path, options: "ReadOptions") -> Any:
+def load_items(service: "Service", path: Path, options: "ReadOptions") -> Loaded:
     from recsys_service.importing import import_items
     from recsys_service.reading.records import read_items
 
@@ -100,7 +101,7 @@ def load_items(service: "Service", path: Path, options: "ReadOptions") -> Any:
     return file.notes, len(file.rows), partial(import_items, service, file.rows)
 
 
-def load_users(service: "Service", path: Path, options: "ReadOptions") -> Any:
+def load_users(service: "Service", path: Path, options: "ReadOptions") -> Loaded:
     from recsys_service.importing import import_users
     from recsys_service.reading.records import read_users
 
@@ -108,7 +109,9 @@ def load_users(service: "Service", path: Path, options: "ReadOptions") -> Any:
     return file.notes, len(file.rows), partial(import_users, service, file.rows)
 
 
-def _import(load: Loader, path: Path, dry_run: bool, **options: Any) -> None:
+def run_import(
+    load: Callable[["Service", Path, "ReadOptions"], Loaded], path: Path, dry_run: bool, **options: Any
+) -> None:
     from recsys_cli.terminal import printable
     from recsys_service.reading.options import ReadOptions
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from recsys_cli.commands.operations import json_option
+from recsys_cli.commands.shared import json_option
 from recsys_cli.opening import opened
 
 if TYPE_CHECKING:

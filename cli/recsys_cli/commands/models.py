@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from recsys_cli.commands.evaluate import print_measures
-from recsys_cli.commands.operations import describe_counts, json_option, train_now
+from recsys_cli.commands.operations import train_now
+from recsys_cli.commands.shared import describe_counts, json_option
 from recsys_cli.opening import opened
 
 

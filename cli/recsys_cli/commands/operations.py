@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from recsys_cli.commands.shared import describe_counts, json_option
 from recsys_cli.opening import opened
 
 if TYPE_CHECKING:
     from recsys_service.service import Service
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, as the API does.")
 
 
 @click.command()
@@ -46,10 +45,6 @@ def train_now(service: "Service") -> None:
     if job["error"]:
         raise click.ClickException(f"training failed: {job['error']}")
     click.echo(f"Trained on {describe_counts(job['trained_on'])} in {time.monotonic() - started:.1f} s.")
-
-
-def describe_counts(counts: dict[str, int]) -> str:
-    return f"{counts['users']:,} users, {counts['items']:,} items and {counts['feedback']:,} ratings and events"
 
 
 @click.command()

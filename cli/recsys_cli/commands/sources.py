@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from recsys_cli.commands.imports import import_group
-from recsys_cli.commands.operations import json_option
+from recsys_cli.commands.shared import EXISTING_FILE, json_option
 from recsys_cli.opening import opened
 
 _ARTICLES_AT_ONCE = 1000
@@ -25,12 +25,13 @@ def list_sources(user: str | None, as_json: bool) -> None:
     """Show each source, with its last error."""
     from recsys_cli.terminal import print_table
     from recsys_service.articles import subscriptions
+    from recsys_service.articles.sources import describe_sources
 
     with opened() as service:
         if user:
             rows = subscriptions.list_subscriptions(service, user)
         else:
-            rows = subscriptions.describe_sources(service, service.store.sources.page())
+            rows = describe_sources(service, service.store.sources.page())
     if as_json:
         click.echo(json.dumps(rows))
         return
@@ -48,6 +49,7 @@ def add(user: str | None, folder: str | None, **given: Any) -> None:
     """Add a feed or a site's page, nntps://host/group or imaps://host/Mailbox."""
     from recsys_service.articles import subscriptions
     from recsys_service.articles.addresses import SourceInput
+    from recsys_service.articles.sources import add_sources
     from recsys_service.inputs import checked
 
     if folder and not user:
@@ -59,7 +61,7 @@ def add(user: str | None, folder: str | None, **given: Any) -> None:
             wish = checked(subscriptions.SubscriptionInput, given | ({"folder": folder} if folder else {}))
             (row,) = subscriptions.subscribe(service, checked_user(user), [wish])
         else:
-            (row,) = subscriptions.add_sources(service, [checked(SourceInput, given)])
+            (row,) = add_sources(service, [checked(SourceInput, given)])
     click.echo(f"Added the {'private' if row['private'] else 'public'} source {row['id']}.")
 
 
@@ -69,12 +71,13 @@ def add(user: str | None, folder: str | None, **given: Any) -> None:
 def remove(source: str, user: str | None) -> None:
     """Remove a source, or only one user's subscription."""
     from recsys_service.articles import subscriptions
+    from recsys_service.articles.sources import remove_source
 
     with opened() as service:
         if user:
             subscriptions.unsubscribe(service, user, source)
         else:
-            subscriptions.remove_source(service, source)
+            remove_source(service, source)
 
 
 @sources.command()
@@ -82,13 +85,14 @@ def remove(source: str, user: str | None) -> None:
 def poll(ids: tuple[str, ...]) -> None:
     """Poll these sources, or all, now and in this process."""
     from recsys_cli.terminal import printable
-    from recsys_service.articles import polling, subscriptions
+    from recsys_service.articles import polling
+    from recsys_service.articles.sources import describe_sources, poll_soon
 
     with opened() as service:
         for source in (asked := list(ids) or service.store.sources.page()):
-            subscriptions.poll_soon(service, source)
+            poll_soon(service, source)
         click.echo(f"{polling.poll_due(service):,} new articles.")
-        failed = [row for row in subscriptions.describe_sources(service, asked) if row["last_error"]]
+        failed = [row for row in describe_sources(service, asked) if row["last_error"]]
     if failed:
         raise click.ClickException("\n".join(printable(f"{row['url']}: {row['last_error']}") for row in failed))
 
@@ -104,7 +108,7 @@ def write_opml(user: str) -> None:
 
 
 @import_group.command()
-@click.argument("path", metavar="FILE", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("path", metavar="FILE", type=EXISTING_FILE)
 @click.option("--user", help="Who subscribes. Without it, the feeds are polled for everybody.")
 def opml(path: Path, user: str | None) -> None:
     """A feed reader's list of feeds, with its folders."""

@@ -6,9 +6,9 @@ from recsys.catalogue import Catalogue
 from recsys.profiles import Interactions
 from recsys_service.articles.holdings import forget, read_in_parts
 from recsys_service.declared import group_of
+from recsys_service.fields import DAY
 from recsys_service.service import Service
 
-DAY = 86_400
 _AT_ONCE = 5000
 
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from recsys.errors import InvalidInput
-from recsys_service.articles.subscriptions import SubscriptionInput, add_sources, list_subscriptions, subscribe
+from recsys_service.articles.sources import add_sources
+from recsys_service.articles.subscriptions import SubscriptionInput, list_subscriptions, subscribe
 from recsys_service.callers import OPERATOR, Caller
 from recsys_service.inputs import checked
 from recsys_service.service import Service

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from recsys.errors import Unavailable
 from recsys_service.articles.addresses import kinds, source_id
 from recsys_service.articles.ingest import ingest
-from recsys_service.articles.subscriptions import join_sources
+from recsys_service.articles.sources import join_sources
 from recsys_service.service import Service
 from recsys_service.sources.articles import Poll, Polled, PollFailed
 

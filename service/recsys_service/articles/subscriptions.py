@@ -1,4 +1,4 @@
-"""Sources, and users' subscriptions to them."""
+"""Users' subscriptions to sources."""
 
 import time
 from collections.abc import Sequence
@@ -8,15 +8,14 @@ from pydantic import Field, model_validator
 
 from recsys.errors import InvalidInput, NotFound
 from recsys_service.articles.addresses import SourceInput, could_hold_secret
-from recsys_service.articles.choosing import OwnSources, choose_for_operator, choose_for_user
-from recsys_service.articles.holdings import erase_articles, pool_articles, reclassify_articles
+from recsys_service.articles.choosing import OwnSources, choose_for_user
+from recsys_service.articles.holdings import erase_articles, reclassify_articles
+from recsys_service.articles.sources import describe_sources, keep_source, read_sources
 from recsys_service.callers import OPERATOR, Caller
-from recsys_service.declared import as_changes, group_of, members
-from recsys_service.fields import Label, Line, Name, format_seconds, from_cursor, to_cursor
+from recsys_service.declared import as_changes, members
+from recsys_service.fields import Label, Line, Name, format_seconds
 from recsys_service.inputs import Input, checked
 from recsys_service.service import Service
-
-_SHOWN = ("url", "title", "site_url", "username", "private", "last_error", "failures")
 
 
 class SubscriptionInput(Input):
@@ -51,58 +50,6 @@ class SubscriptionInput(Input):
             raise ValueError(str(error)) from None
 
 
-def add_sources(service: Service, addresses: Sequence[SourceInput]) -> list[dict[str, Any]]:
-    """The operator's sources are polled whether or not anyone subscribes."""
-    everyone = service.store.sources.page() if any(address.is_personal for address in addresses) else []
-    listed = OwnSources({source: fields for source, fields in _read(service, everyone).items() if fields.get("listed")})
-    chosen = []
-    for address in addresses:
-        chosen.append(choice := choose_for_operator(address, listed.at(address.url)))
-        listed.add(*choice)
-    for source, fields in chosen:
-        _add(service, source, fields | {"listed": True})
-    service.wake("poll")
-    return describe_sources(service, [source for source, _ in chosen])
-
-
-def list_sources(service: Service, n: int, cursor: str | None) -> dict[str, Any]:
-    ids = service.store.sources.page(from_cursor(cursor) if cursor else None, n + 1)
-    return {"sources": describe_sources(service, ids[:n]), "next": to_cursor(ids[n - 1]) if len(ids) > n else None}
-
-
-def get_source(service: Service, source: str) -> dict[str, Any]:
-    if not (found := describe_sources(service, [source])):
-        raise NotFound(f"there is no source {source!r}")
-    return found[0]
-
-
-def poll_soon(service: Service, source: str) -> None:
-    """As soon as the server's own wish to be left alone allows."""
-    get_source(service, source)
-    service.store.sources.polls.move(source, service.store.sources.read([source])[0].get("not_before", 0))
-    service.wake("poll")
-
-
-def remove_source(service: Service, source: str) -> None:
-    get_source(service, source)
-    for user in service.store.sources.subscribers(source):
-        service.store.users.amend(user, as_changes({}, "subscription", {source: None}))
-    service.store.sources.remove(source)
-
-
-def describe_sources(service: Service, ids: list[str]) -> list[dict[str, Any]]:
-    sources = service.store.sources
-    rows = zip(ids, sources.read(ids), sources.count_subscribers(ids), sources.polls.times(ids), strict=True)
-    return [
-        {"id": source, "group": group_of(source), "subscribers": subscribers}
-        | {name: fields.get(name) for name in _SHOWN}
-        | {name: format_seconds(fields.get(name)) for name in ("last_poll", "last_success")}
-        | {"next_poll": format_seconds(None if due is None else max(due, time.time()))}
-        for source, fields, subscribers, due in rows
-        if fields
-    ]
-
-
 def subscribe(
     service: Service, user: str, wishes: Sequence[SubscriptionInput], caller: Caller = OPERATOR
 ) -> list[dict[str, Any]]:
@@ -110,7 +57,7 @@ def subscribe(
     store = service.store
     (declared,) = store.users.declared([user])
     held = members(declared, "subscription")
-    own, replaced = OwnSources(_read(service, list(held))), {}
+    own, replaced = OwnSources(read_sources(service, list(held))), {}
     given: dict[str, dict[str, Any]] = {}
     for row, wish in enumerate(wishes):
         try:
@@ -128,7 +75,7 @@ def subscribe(
     replaced = {old: heir for old, heir in replaced.items() if old not in held}
     changes = as_changes(declared, "subscription", new | dict.fromkeys(replaced))
     for source in new:
-        _add(service, source, given[source], user)
+        keep_source(service, source, given[source], user)
     store.users.change([(user, changes)])
     for old, (source, was) in replaced.items():
         if not store.sources.leave(old, user) and not was["personal"] and source in new:
@@ -171,47 +118,15 @@ def hand_over(service: Service, user: str, heir: str | None) -> None:
     With no heir, the articles of a private source go with its last subscriber.
     """
     held = members(service.store.users.declared([user])[0], "subscription")
-    for source, fields in _read(service, list(held)).items():
+    for source, fields in read_sources(service, list(held)).items():
         if heir:
             service.store.sources.add(source, {}, heir)
         if not service.store.sources.leave(source, user) and fields["private"]:
             erase_articles(service, source)
 
 
-def join_sources(service: Service, source: str, target: str) -> None:
-    """`source` has turned out to be at `target`'s address."""
-    store = service.store
-    old, new = store.sources.read([source, target])
-    former = sorted({source, *old.get("former", ()), *new.get("former", ())} - {target})
-    store.sources.change(target, {"former": former} | ({"listed": True} if old.get("listed") else {}))
-    pool_articles(service, source, target, [target, *former])
-    for user in store.sources.subscribers(source):
-        held = members(store.users.declared([user])[0], "subscription")
-        if source in held:
-            store.sources.add(target, {}, user)
-            store.users.amend(
-                user, as_changes({}, "subscription", {source: None, target: held.get(target, held[source])})
-            )
-    store.sources.remove(source)
-
-
-def _read(service: Service, ids: list[str]) -> dict[str, dict[str, Any]]:
-    return {source: fields for source, fields in zip(ids, service.store.sources.read(ids), strict=True) if fields}
-
-
-def _add(service: Service, source: str, fields: dict[str, Any], subscriber: str = "") -> None:
-    sources = service.store.sources
-    if sources.read([source])[0]:
-        if "password" in fields:
-            sources.polls.move(source, 0)
-        fields = {name: fields[name] for name in ("password", "listed") if name in fields}  # it may have moved since
-    else:
-        fields = fields | {"added": time.time()}
-    sources.add(source, fields, subscriber)
-
-
 def _describe_subscriptions(service: Service, held: dict[str, Any]) -> list[dict[str, Any]]:
-    rows, sources = describe_sources(service, list(held)), _read(service, list(held))
+    rows, sources = describe_sources(service, list(held)), read_sources(service, list(held))
     for row in rows:
         own = held[row["id"]]
         del row["subscribers"]

@@ -19,8 +19,6 @@ from recsys_service.fields import Name
 from recsys_service.inputs import Input
 from recsys_service.service import Service
 
-DAY = 86_400
-
 Row = tuple[Entry, dict[str, Any]]
 """An inbox's entry, with its item's fields."""
 

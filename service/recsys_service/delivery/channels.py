@@ -12,10 +12,10 @@ from recsys.errors import InvalidInput, NotFound
 from recsys_profiles.channels import Channel
 from recsys_service.alerts.inbox import InboxFilter, find_entries
 from recsys_service.callers import OPERATOR, Caller
-from recsys_service.delivery.base import DAY, ChannelSpec
+from recsys_service.delivery.base import ChannelSpec
 from recsys_service.delivery.digests import Action
 from recsys_service.delivery.sending import is_stopped, next_due, schedule
-from recsys_service.fields import Time, format_seconds, from_cursor, to_cursor
+from recsys_service.fields import DAY, Time, format_seconds, page_of_ids
 from recsys_service.inputs import Input
 from recsys_service.service import Service
 
@@ -53,9 +53,9 @@ def remove_channel(service: Service, user: str, channel_id: str) -> None:
 
 
 def list_failing(service: Service, n: int, cursor: str | None) -> dict[str, Any]:
-    ids = service.store.channels.failing(from_cursor(cursor) if cursor else "", n + 1)
-    channels = [describe(service, channel) for channel in map(service.store.channels.find, ids[:n]) if channel]
-    return {"channels": channels, "next": to_cursor(ids[n - 1]) if len(ids) > n else None}
+    ids, following = page_of_ids(lambda after, most: service.store.channels.failing(after or "", most), n, cursor)
+    channels = [describe(service, channel) for channel in map(service.store.channels.find, ids) if channel]
+    return {"channels": channels, "next": following}
 
 
 def retry_channel(service: Service, user: str, channel_id: str, wish: Retry, caller: Caller = OPERATOR) -> None:

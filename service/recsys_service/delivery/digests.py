@@ -15,8 +15,9 @@ from recsys.errors import InvalidInput, NotFound
 from recsys_profiles.channels import Channel
 from recsys_service.alerts.inbox import describe_entry
 from recsys_service.callers import Caller
-from recsys_service.delivery.base import DAY, ChannelSpec, DeliveryFailed, Row, Weekday, message_id
+from recsys_service.delivery.base import ChannelSpec, DeliveryFailed, Row, Weekday, message_id
 from recsys_service.delivery.mailing import missing_settings, one_line, send_mail
+from recsys_service.fields import DAY
 from recsys_service.service import Service
 from recsys_service.sources.sanitizing import web_url
 

@@ -11,26 +11,7 @@ _RFC_822 = re.compile(
 )
 _UNIX_DATE = re.compile(r"[A-Za-z]{3} [A-Za-z]{3} \d\d? [\d:]{8} [+-]\d{4} \d{4}")
 _WEEKDAY = re.compile(r"^[^\W\d]+\.?, *(?=\d)")
-_LANGUAGES = [
-    "en",
-    "de",
-    "fr",
-    "es",
-    "pt",
-    "it",
-    "nl",
-    "sv",
-    "da",
-    "pl",
-    "cs",
-    "ru",
-    "uk",
-    "tr",
-    "el",
-    "ja",
-    "zh",
-    "ko",
-]
+_LANGUAGES = "en de fr es pt it nl sv da pl cs ru uk tr el ja zh ko"
 _ORDERS = {r"\d{4}\D": "YMD", r"\d\d?\.\d\d?\.": "DMY"}
 _SETTINGS = {"PARSERS": ["absolute-time"], "REQUIRE_PARTS": ["day", "month", "year"]}
 
@@ -64,8 +45,8 @@ def _localized(text: str, language: str | None) -> datetime | None:
     text = _WEEKDAY.sub("", text)
     order = next((order for start, order in _ORDERS.items() if re.match(start, text)), None)
     settings = _SETTINGS | ({"DATE_ORDER": order} if order else {})
-    for languages in ([own], _LANGUAGES) if own in language_order else (_LANGUAGES,):
-        moment: datetime | None = dateparser.parse(text, languages=languages, settings=settings)
+    for languages in (own, _LANGUAGES) if own in language_order else (_LANGUAGES,):
+        moment: datetime | None = dateparser.parse(text, languages=languages.split(), settings=settings)
         if moment:
             return moment
     return None
