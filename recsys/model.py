@@ -60,6 +60,10 @@ class Model(ABC, Generic[State]):
     def explain(self, state: State, item: int) -> list[Reason]:
         """The parts of the score of an item on which the model has an opinion."""
 
+    def explain_each(self, state: State, items: Ints) -> list[list[Reason]]:
+        """`explain` for several items, which a model can override to share work among them."""
+        return [self.explain(state, item) for item in items.tolist()]
+
     def with_texts(self, texts: Texts) -> Self:
         """The same model, reading items from `texts`: those of the fit, with the documents that have come since."""
         return self

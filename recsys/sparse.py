@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Bools, Floats, Ints
+from recsys.arrays import Bools, Floats, Ints, compiled
 
 _PLACE = 2**32 - 1
 
@@ -80,6 +80,10 @@ class Rows:
         entries = slice(self.starts[row], self.starts[row + 1])
         return self.columns[entries], self.values[entries]
 
+    def column(self, column: int, rows: Ints) -> NDArray[np.float32]:
+        """What each of these rows has in one column."""
+        return _column(self.starts, self.columns, self.values, int(column), rows.astype(np.int64))
+
     @property
     def entry_rows(self) -> Ints:
         return np.arange(len(self)).repeat(np.diff(self.starts))
@@ -101,3 +105,13 @@ class Rows:
         columns, matrix = self.compact()
         sums = np.bincount(matrix.columns, self.values * weights.repeat(np.diff(self.starts)))
         return columns, sums.astype(np.float32)
+
+
+@compiled
+def _column(starts: Ints, columns: Ints, values: Floats, column: int, rows: Ints) -> NDArray[np.float32]:
+    found = np.zeros(len(rows), np.float32)
+    for at in range(len(rows)):
+        for entry in range(np.uint64(starts[rows[at]]), np.uint64(starts[rows[at] + 1])):
+            if columns[entry] == column:
+                found[at] += values[entry]
+    return found

@@ -172,6 +172,6 @@ def rehearse(catalogue: Catalogue, models: Mapping[str, Model[Any]], profile: Pr
         if not np.isfinite(page.ranking.scores).all():
             raise DamagedSnapshot(f"the model {name} gives scores that are not finite")
         for item, scorer in zip(page.ranking.items[:1], page.ranking.scorers, strict=False):
-            scorer.explain(item)
+            scorer.explain(np.array([item]))
             recommender.similar(item, profile, Request(model=name))
             recommender.predict(profile, np.array([item]), name)

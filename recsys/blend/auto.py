@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Floats, Ints, pick
+from recsys.arrays import Bools, Floats, Ints, pick
 from recsys.blend.evidence import CROWD, LIKENESSES, TEXT, Evidence, Panel, Recipe
 from recsys.blend.ratings import blend_ratings
 from recsys.blend.trees import Trees
@@ -78,37 +78,40 @@ class Auto(Model[Evidence]):
         return np.where(np.isnan(by_crowd) & np.isnan(by_words), np.nan, mixed)
 
     def explain(self, state: Evidence, item: int) -> list[Reason]:
+        return self.explain_each(state, np.array([item]))[0]
+
+    def explain_each(self, state: Evidence, items: Ints) -> list[list[Reason]]:
         """Each scorer's part, in the sum and along the trees' paths, shared among that scorer's own reasons."""
-        items = np.array([item])
-        features, recipe = state.features(items), self.recipe
-        moves = self.trees.contributions(features.table[0])
-        moves[: len(recipe.weights)] += features.table[0, : len(recipe.weights)] * recipe.weights * self._trust(item)
-        parts = {name: float(moves[columns].sum()) for name, columns in recipe.columns.items()}
+        features, recipe, width = state.features(items), self.recipe, len(self.recipe.weights)
+        moves = np.array([self.trees.contributions(row) for row in features.table])
+        moves[:, :width] += (
+            features.table[:, :width] * recipe.weights * pick(self.panel.trends.trust, items, 0)[:, None]
+        )
+        parts = {name: moves[:, columns].sum(axis=1) for name, columns in recipe.columns.items()}
         for name, pulled in features.parts.items():
-            parts[name] = parts.get(name, 0) + float(pulled[0])
-        weights: dict[Reason, float] = {}
-        for name, part in parts.items():
-            for reason, weight in self._shared_out(state, name, item, part) if part > 0 else ():
-                weights[reason] = weights.get(reason, 0) + weight
-        reasons = [replace(reason, weight=weight) for reason, weight in weights.items()]
-        return [*reasons, Reason("baseline", float(self.score(state, items)[0]) - sum(weights.values()))]
+            parts[name] = parts.get(name, 0) + pulled
+        weights: list[dict[tuple[Any, ...], float]] = [{} for _ in items]
+        for name, own_parts in parts.items():
+            for place, reasons in self._own_reasons(state, name, items, own_parts > 0):
+                own, share = weights[place], float(own_parts[place]) / (sum(one.weight for one in reasons) or 1)
+                for one in reasons:
+                    cause = one.kind, one.item, one.count, one.word
+                    own[cause] = own.get(cause, 0) + share * one.weight
+        return [
+            [Reason(cause[0], weight, *cause[1:]) for cause, weight in own.items()]
+            + [Reason("baseline", score - sum(own.values()))]
+            for own, score in zip(weights, self.score(state, items).tolist(), strict=True)
+        ]
 
-    def _shared_out(self, state: Evidence, name: str, item: int, part: float) -> Iterator[tuple[Reason, float]]:
+    def _own_reasons(self, state: Evidence, name: str, items: Ints, asked: Bools) -> Iterator[tuple[int, list[Reason]]]:
+        """The places of those asked about, each with what speaks for the item in this scorer's view."""
         if name == CROWD:
-            yield Reason("popularity", 0), part
-        elif name not in LIKENESSES and (own := state.state(name)) is not None:
+            yield from ((place, [Reason("popularity", 1)]) for place in np.flatnonzero(asked).tolist())
+        elif name not in LIKENESSES and asked.any() and (own := state.state(name)) is not None:
             model = self.panel.scorers[name]
-            is_scored = not np.isnan(model.score(own, np.array([item]))[0])
-            reasons = (
-                [one for one in model.explain(own, item) if one.weight > 0 and one.kind != "baseline"]
-                if is_scored
-                else []
-            )
-            total = sum(reason.weight for reason in reasons)
-            yield from ((replace(reason, weight=0), part * reason.weight / total) for reason in reasons)
-
-    def _trust(self, item: int) -> float:
-        return float(pick(self.panel.trends.trust, np.array([item]), 0)[0])
+            places = np.flatnonzero(asked & ~np.isnan(model.score(own, items)))
+            for place, reasons in zip(places.tolist(), model.explain_each(own, items[places]), strict=True):
+                yield place, [one for one in reasons if one.weight > 0 and one.kind != "baseline"]
 
     def _passed_over(self, profile: Profile) -> tuple[Ints, Floats]:
         """The items that the user has been shown again and again and has still not touched, and what each keeps."""

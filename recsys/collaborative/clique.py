@@ -12,7 +12,7 @@ from recsys.collaborative.biases import Biases, damped_means
 from recsys.collaborative.pearson import add_rows, ask_nearest, find_clique
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
-from recsys.sparse import Rows, read_only, spans
+from recsys.sparse import Rows, read_only
 
 
 class CliqueSettings(ModelSettings):
@@ -106,10 +106,7 @@ class Clique(Model[Neighbourhood]):
     def explain(self, state: Neighbourhood, item: int) -> list[Reason]:
         total = self._total_weight(state)
         reasons = [Reason("popularity", self.settings.prior_weight * float(self.mean_strengths[item]) / total)]
-        starts, entries = spans(self.strengths.starts, state.members)
-        found = np.flatnonzero(self.strengths.columns[entries] == item)
-        voters = state.members[starts.searchsorted(found, "right") - 1]
-        votes = state.weights[voters] * self.strengths.values[entries[found]] / total
+        votes = state.weights[state.members] * self.strengths.column(item, state.members) / total
         for side in (votes[votes > 0], votes[votes < 0]):
             if len(side):
                 reasons.append(Reason("neighbours", float(side.sum()), count=len(side)))

@@ -79,6 +79,11 @@ class Ease(LinkModel):
     def covers(self, items: Bools) -> bool:
         return bool(self.is_linked[items].all())
 
+    def links_to(self, item: int, items: Ints) -> Floats:
+        if not self.is_linked[item]:
+            return np.zeros(len(items), np.float32)
+        return self.links[self.items.searchsorted(items), self.items.searchsorted(item)] * np.float32(self.unit)
+
     def tally(self, items: Ints, weights: Floats) -> Floats:
         totals = np.zeros((len(weights), len(self.is_linked)), np.float32)
         _add_rows(self.items.searchsorted(items), weights * np.float32(self.unit), self.links, self.items, totals)

@@ -45,6 +45,10 @@ class LinkModel(Model[Tallies]):
     @abstractmethod
     def tally(self, items: Ints, weights: Floats) -> Floats: ...
 
+    @abstractmethod
+    def links_to(self, item: int, items: Ints) -> Floats:
+        """What each of `items`, at a weight of 1, adds to the item's score."""
+
     def weigh(self, profile: Profile, usable: Bools) -> Floats:
         """For each half-life, what is left of each usable item among the newest."""
         return _fading(self.half_lives)[:, -np.count_nonzero(usable) :]
@@ -62,8 +66,8 @@ class LinkModel(Model[Tallies]):
         return pick(np.where(self.is_linked, state.totals[0], np.nan), items)
 
     def explain(self, state: Tallies, item: int) -> list[Reason]:
-        parts = (self.tally(state.items[[at]], state.weights[:, [at]])[0, item] for at in range(len(state.items)))
-        return [Reason("item", float(part), own) for own, part in zip(state.items.tolist(), parts, strict=True) if part]
+        parts = (state.weights[0] * self.links_to(item, state.items)).tolist()
+        return [Reason("item", part, own) for own, part in zip(state.items.tolist(), parts, strict=True) if part]
 
 
 _FADING: dict[tuple[float, ...], Floats] = {}

@@ -50,6 +50,9 @@ class Walk(LinkModel):
         links = strongest_links(data, pairing, settings.links or affordable_links(data, _USUAL_LINKS))
         return cls(np.diff(links.starts) > 0, links)
 
+    def links_to(self, item: int, items: Ints) -> Floats:
+        return self.links.column(item, items)
+
     def tally(self, items: Ints, weights: Floats) -> Floats:
         add_links(items, weights, self.links.arrays, totals := np.zeros((len(weights), len(self.links)), np.float32))
         return totals

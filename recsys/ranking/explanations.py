@@ -1,14 +1,21 @@
 """Why an item is in a list, in plain words."""
 
 from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from typing import Any
+
+import numpy as np
 
 from recsys.catalogue import Catalogue
 from recsys.model import Reason
-from recsys.ranking.ordering import Scorer
+from recsys.ranking.ordering import Ranking, Scorer
 
 MAX_REASONS = 3
 
+Why = list[dict[str, Any]]
+
+_AT_ONCE = 50  # items, each of which can have a reason for all that the user has rated
 _RULES = {
     "newest": "It is among the newest items",
     "popular": "Little is known of it yet",
@@ -19,10 +26,20 @@ _FILLERS = {"an", "and", "as", "at", "by", "for", "in", "is", "it", "of", "on", 
 _FIELDS = {"title": "Its title has “{}”", "author": "It is by {}", "tag": "It is tagged “{}”"}
 
 
-def explain(scorer: Scorer, item: int, catalogue: Catalogue, audiences: Iterable[str]) -> list[dict[str, Any]]:
-    """The largest contributions to the item's score. They name no other user, and no item that this one can't see."""
+def explain(ranking: Ranking, catalogue: Catalogue, audiences: Iterable[str]) -> list[Why]:
+    """The largest contributions to each item's score. They name no other user, and no item that this one can't see."""
+    found = []
+    for scorer, placed in groupby(zip(ranking.scorers, ranking.items, strict=True), itemgetter(0)):
+        items = [item for _, item in placed]
+        for some in (items[at : at + _AT_ONCE] for at in range(0, len(items), _AT_ONCE)):
+            for item, reasons in zip(some, scorer.explain(np.array(some)), strict=True):
+                found.append(_in_words(reasons, scorer, item, catalogue, audiences))
+    return found
+
+
+def _in_words(reasons: list[Reason], scorer: Scorer, item: int, catalogue: Catalogue, audiences: Iterable[str]) -> Why:
     why: dict[str, dict[str, Any]] = {}
-    for reason in sorted(scorer.explain(item), key=lambda reason: -reason.weight):
+    for reason in sorted(reasons, key=attrgetter("weight"), reverse=True):
         if reason.weight <= 0 or len(why) == MAX_REASONS:
             break
         entry: dict[str, Any] = {"weight": round(float(reason.weight), 4)}

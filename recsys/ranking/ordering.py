@@ -15,7 +15,7 @@ class Scorer:
 
     name: str
     score: Callable[[Ints], Floats]
-    explain: Callable[[int], list[Reason]] = lambda item: []
+    explain: Callable[[Ints], list[list[Reason]]] = lambda items: [[] for _ in items]
     candidates: Callable[[Ints, int], Ints] = lambda items, n: items
     link: Callable[[int], str] = lambda cause: "It goes with"  # the words before an item that is given as a reason
 

@@ -22,11 +22,10 @@ from recsys.ranking.spreading import spread
 from recsys.registry import MODELS
 from recsys.weighting import LIKED
 
-AUTO = "auto"
+AUTO, NEWEST = "auto", "newest"
 Seen = Literal["exclude", "include", "only"]
 
 _LAST_RESORT = "popular"
-_NEWEST = "newest"
 _CONTEXT_SHARE = 2 / 3
 _DIVERSITY_POOL = 5
 _SPARE = 2
@@ -61,7 +60,7 @@ class Page:
     @property
     def is_full_of_opinions(self) -> bool:
         """If so, an item of which nothing is known yet could not enter it."""
-        return self.next is not None and all(scorer.name != _NEWEST for scorer in self.ranking.scorers)
+        return self.next is not None and all(scorer.name != NEWEST for scorer in self.ranking.scorers)
 
 
 def check_model(name: str) -> str:
@@ -156,7 +155,7 @@ class Recommender:
 
     def _fallbacks(self, profile: Profile) -> Iterator[Scorer]:
         yield from self._personal(self._chosen(_LAST_RESORT), profile)
-        yield Scorer(_NEWEST, self.freshness)
+        yield Scorer(NEWEST, self.freshness)
 
     @staticmethod
     def _personal(models: Sequence[Model[Any]], profile: Profile) -> Iterator[Scorer]:
@@ -196,10 +195,10 @@ class Recommender:
         return Page(ranking.scorers[0].name if ranking.items else asked, ranking, cursor)
 
 
-def _reasons(model: Model[Any], state: Any, profile: Profile, item: int) -> list[Reason]:
+def _reasons(model: Model[Any], state: Any, profile: Profile, items: Ints) -> list[list[Reason]]:
     """Being unlike something disliked can add to a score, but nobody would take it for a reason."""
     disliked = set(profile.items[profile.strengths < 0].tolist())
-    return [reason for reason in model.explain(state, item) if reason.item not in disliked]
+    return [[one for one in reasons if one.item not in disliked] for reasons in model.explain_each(state, items)]
 
 
 def _link(profile: Profile, cause: int) -> str:
@@ -213,8 +212,8 @@ def _is_like(cause: int) -> str:
     return "It is like"
 
 
-def _likeness_to(model: Model[Any], cause: int, item: int) -> list[Reason]:
-    return [Reason("item", float(model.similar(cause, np.array([item]))[0]), cause)]
+def _likeness_to(model: Model[Any], cause: int, items: Ints) -> list[list[Reason]]:
+    return [[Reason("item", likeness, cause)] for likeness in model.similar(cause, items).tolist()]
 
 
 def _standardise(scores: Floats) -> Floats:

@@ -9,6 +9,7 @@ from pydantic import Field
 from recsys.ranking.cursor import decode_cursor, encode_cursor
 from recsys.ranking.explanations import explain
 from recsys.ranking.ordering import Scorer
+from recsys.ranking.recommender import NEWEST
 from recsys_service.callers import Caller
 from recsys_service.declared import members
 from recsys_service.entries import STARS, rating_of
@@ -24,7 +25,6 @@ from recsys_service.service import Service
 LONGEST_READING = 600
 """Seconds. After that, the page has more likely been left open."""
 
-_NEWEST = "newest"
 _OFFERED_AMONG = 200
 
 
@@ -48,9 +48,9 @@ def newest(service: Service, user: str, options: ListOptions) -> dict[str, Any]:
     reader = Reader.of(service, user, options.topic)
     profile, request = personalise(reader, make_request(service, reader, options), options.topic)
     recommender = reader.view.recommender
-    page = recommender.page(iter([Scorer(_NEWEST, recommender.freshness)]), profile, replace(request, backlogs={}), ())
+    page = recommender.page(iter([Scorer(NEWEST, recommender.freshness)]), profile, replace(request, backlogs={}), ())
     items = [{"id": reader.view.catalogue.ids[number]} for number in page.ranking.items]
-    listed = {"model": _NEWEST, "items": items, "next": page.next}
+    listed = {"model": NEWEST, "items": items, "next": page.next}
     return {"list_id": service.recorder.served(listed, reader, user, options.cursor) if items else None} | listed
 
 
@@ -66,7 +66,7 @@ def reasons(service: Service, user: str, item: str, topic: str | None) -> list[d
     if (number := reader.number(item)) is None:
         raise no_such_item(item)
     page = reader.view.recommender.rank(reader.profile(topic), np.array([number]))
-    return explain(page.ranking.scorers[0], number, reader.view.catalogue, reader.audiences)
+    return explain(page.ranking, reader.view.catalogue, reader.audiences)[0]
 
 
 def rate(service: Service, user: str, item: str, given: Stars) -> None:

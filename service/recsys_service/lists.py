@@ -3,12 +3,13 @@
 import math
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from recsys.catalogue import Selection
+from recsys.catalogue import Item, Selection
 from recsys.profiles import Profile
 from recsys.ranking.conditions import parse_condition
 from recsys.ranking.explanations import explain
@@ -134,22 +135,27 @@ def make_request(service: Service, reader: Reader, options: ListOptions) -> Requ
 
 
 def _present(page: Page, reader: Reader, options: ListOptions) -> dict[str, Any]:
-    catalogue, ranking, entries = reader.view.catalogue, page.ranking, []
-    for number, score, scorer in zip(ranking.items, ranking.scores, ranking.scorers, strict=True):
-        item = catalogue[number]
-        entry: dict[str, Any] = {"id": catalogue.ids[number], "score": score}
-        if item.title:
-            entry["title"] = item.title
-        if item.url:
-            entry["url"] = item.url
-        if item.thread:
-            entry["thread"] = item.thread
-        if options.fields:
-            entry["attributes"] = {name: item.attributes[name] for name in options.fields if name in item.attributes}
-        if options.explain:
-            entry["why"] = explain(scorer, number, catalogue, reader.audiences)
-        entries.append(entry)
+    catalogue, ranking = reader.view.catalogue, page.ranking
+    entries = [
+        {"id": catalogue.ids[number], "score": score, **describe(catalogue[number], options.fields)}
+        for number, score in zip(ranking.items, ranking.scores, strict=True)
+    ]
+    if options.explain:
+        for entry, why in zip(entries, explain(ranking, catalogue, reader.audiences), strict=True):
+            entry["why"] = why
     return {"model": page.model, "items": entries, "next": page.next}
+
+
+def describe(item: Item, attributes: Sequence[str]) -> dict[str, Any]:
+    """What lists and searches say of an item, with those of its attributes that were asked for."""
+    described: dict[str, Any] = {"title": item.title} if item.title else {}
+    if item.url:
+        described["url"] = item.url
+    if item.thread:
+        described["thread"] = item.thread
+    if attributes:
+        described["attributes"] = {name: item.attributes[name] for name in attributes if name in item.attributes}
+    return described
 
 
 def _served(

@@ -21,7 +21,7 @@ from recsys_service.fields import Name, Time
 from recsys_service.following import read_documents
 from recsys_service.inputs import Input
 from recsys_service.list_options import Ids, Labels, ListOptions
-from recsys_service.lists import make_request
+from recsys_service.lists import describe, make_request
 from recsys_service.readers import Reader
 from recsys_service.service import Service
 
@@ -182,8 +182,6 @@ def _entry(reader: Reader, query: Query, ranked: _Ranked, article: Article, opti
     item, words = reader.view.catalogue[ranked.number], matched_words(query, article)
     entry: dict[str, Any] = {"id": reader.view.catalogue.ids[ranked.number]}
     entry |= {name: round(getattr(ranked, name), 4) for name in ("score", "relevance", "interest")}
-    entry |= {name: value for name in ("title", "url", "thread") if (value := getattr(item, name))}
-    if options.fields:
-        entry["attributes"] = {name: item.attributes[name] for name in options.fields if name in item.attributes}
+    entry |= describe(item, options.fields)
     runs = [{"text": text, "marked": is_marked} for text, is_marked in excerpt(article, words)]
     return entry | {"words": words, "excerpt": runs}
