@@ -98,6 +98,10 @@ class Jobs:
     def report(self, lease: Lease, job: Job) -> None:
         lease.write({keys.JOBS: {job.id: asdict(job)}})
 
+    def publish(self, lease: Lease, snapshot: str) -> None:
+        """Put a snapshot that no job has made into service."""
+        lease.write({keys.HEAD: {"snapshot": snapshot}})
+
     def finish(self, lease: Lease, job: Job, snapshot: str | None = None, report: Fields | None = None) -> None:
         """Record how the job ended and, in the same step, put its snapshot into service."""
         forgotten = dict.fromkeys(self._outdated(self.recent()))

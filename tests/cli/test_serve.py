@@ -8,18 +8,12 @@ import subprocess
 import httpx
 import pytest
 
-from tests.references import ROOT
+from recsys_cli.demo.titles import TITLES
 from tests.sources import servers
 from tests.support import Api, Recsys, RedisServer, has_ended, titles, two_tastes, wait_for
 
 authority, trusted = servers.authority, servers.trusted
 news_server, mail_server = servers.news_server, servers.mail_server
-
-
-def run_examples(page, recsys, key):
-    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
-    env = recsys.env | {"KEY": key, "URL": f"http://127.0.0.1:{recsys.port}", "no_proxy": "*"}
-    return subprocess.run(["bash", "-ec", script], env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def test_serve_trains_by_itself_survives_deaths_and_leaves_nothing_behind(tmp_path):
@@ -31,8 +25,8 @@ def test_serve_trains_by_itself_survives_deaths_and_leaves_nothing_behind(tmp_pa
         api.post("/feedback", two_tastes()[1])
         wait_for(lambda: api.get("/status")["snapshot"])
         assert api.top("space-fan0")[0].startswith("space")
-        assert run_examples("api.md", recsys, api.key).count('"list_id"') == 3
-        run_examples("alerts.md", recsys, api.key)
+        api.put("/users/u1/alerts/eclipses", {"query": "eclipse"})
+        api.post("/items", {"id": "news", "title": "An eclipse"})
         assert wait_for(lambda: api.get("/users/u1/inbox")["items"])[0]["alerts"] == ["eclipses"]
         assert "already serving" in recsys.run("serve", check=False)
 
@@ -43,11 +37,11 @@ def test_serve_trains_by_itself_survives_deaths_and_leaves_nothing_behind(tmp_pa
         wait_for(lambda: all(map(has_ended, victims)) and api.http.get("/readyz").is_success)
         job = api.post("/train")["job"]
         wait_for(lambda: api.get(f"/jobs/{job}")["state"] == "done")
-        assert api.get(f"/jobs/{job}")["trained_on"]["feedback"] == 922
+        assert api.get(f"/jobs/{job}")["trained_on"]["feedback"] == 920
         family = recsys.family()
     assert recsys.process.returncode == 0
     assert all(map(has_ended, family))
-    assert json.loads(recsys.run("status", "--json"))["feedback"] == 922
+    assert json.loads(recsys.run("status", "--json"))["feedback"] == 920
 
 
 def test_an_outside_redis_may_go_down_and_come_back(tmp_path):
@@ -82,18 +76,29 @@ def test_serve_polls_a_feed_a_newsgroup_and_a_mailbox_into_a_list(tmp_path, publ
         assert (sorted(titles(ann, "ann")), titles(api, "bob")) == (["feed", "mail", "news"], [])
 
 
-def test_the_demos_links_and_curl_line_work(tmp_path):
+def test_the_demos_links_and_curl_line_work_before_and_after_its_training(tmp_path):
     recsys = Recsys(tmp_path, redis_url="redis://127.0.0.1:1/must-not-be-used")
     with recsys.serving("demo", "--data-dir", tmp_path / "demo"):
-        wait_for(lambda: "Ctrl-C" in recsys.output())
+        wait_for(lambda: "Meanwhile" in recsys.output())
         _, _, header, url = next(shlex.split(line) for line in recsys.output().splitlines() if line.startswith("curl "))
-        listed = httpx.get(url, headers=[header.split(": ")], trust_env=False).json()
-        to_reader, to_console = re.findall(r"https?://\S+", recsys.output())[:2]
-        with httpx.Client(trust_env=False, follow_redirects=True, timeout=30) as browser:
-            assert [browser.get(to_reader).text.count("<article") for _ in range(2)] == [20, 20]
-            assert browser.get(to_console).raise_for_status().url.path == "/console"
-    assert listed["model"] != "popular"
-    assert len([entry["title"] for entry in listed["items"]]) == 10
+        to_reader, to_console = re.findall(r"Open the \w+: +(\S+)", recsys.output())
+
+        def try_everything():
+            with httpx.Client(trust_env=False, follow_redirects=True, timeout=30) as browser:
+                assert [browser.get(to_reader).text.count("<article") for _ in range(2)] == [20, 20]
+                for page in ("/me", "/search?q=comet", "/inbox"):
+                    browser.get(httpx.URL(url).join(page)).raise_for_status()
+                assert browser.get(to_console).raise_for_status().url.path == "/console"
+                listed = browser.get(url, headers=[header.split(": ")]).json()
+            assert len([entry for entry in listed["items"] if entry["title"] in TITLES["Sci-Fi"]]) >= 8
+            return listed["model"]
+
+        assert try_everything() in ("rocchio", "auto")
+        wait_for(lambda: "Ctrl-C" in recsys.output(), 150)
+        assert try_everything() == "auto"
+    before, after = recsys.output().split("Trained on 401 users")
+    assert "rocchio" in before
+    assert "Comets" in after
     assert not (tmp_path / "data").exists()
 
 

@@ -49,8 +49,17 @@ def serving(host: str, port: int) -> Iterator["Service"]:
             yield service
 
 
-def run_roles(service: "Service", host: str, port: int, on_ready: Callable[[str], object]) -> None:
-    """Supervise the roles until told to stop. `on_ready` gets the service's URL, once the API answers."""
+def run_roles(
+    service: "Service",
+    host: str,
+    port: int,
+    on_ready: Callable[[str], object],
+    meanwhile: Callable[[], object] = lambda: None,
+) -> None:
+    """Supervise the roles until told to stop. `on_ready` gets the service's URL, once the API answers.
+
+    `meanwhile` is called several times a second, first while only the API is starting.
+    """
     from recsys_cli.supervisor import supervise
 
     reachable, is_ready = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), False
@@ -66,6 +75,7 @@ def run_roles(service: "Service", host: str, port: int, on_ready: Callable[[str]
             except RecsysError as error:
                 log.error("Redis can't be started again yet: %s", error)
                 time.sleep(2)
+        meanwhile()
         if not is_ready and (is_ready := _answers(reachable, port)):
             with contextlib.suppress(OSError):
                 on_ready(url.rstrip("/"))
@@ -73,7 +83,7 @@ def run_roles(service: "Service", host: str, port: int, on_ready: Callable[[str]
     recsys = [sys.executable, "-P", "-m", "recsys_cli"]
     roles = {name: [*recsys, name] for name in ("api", "worker", "scheduler")}
     roles["api"] += ["--host", host, "--port", str(port)]
-    supervise(roles, os.environ, each_round=each_round)
+    supervise(roles, os.environ, each_round=each_round, head_start="api")
 
 
 @click.command()

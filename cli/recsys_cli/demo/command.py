@@ -1,17 +1,15 @@
 """`recsys demo`."""
 
 import os
-import shlex
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 import click
 
 from recsys_cli.commands import imports
-from recsys_cli.commands.lists import print_list
-from recsys_cli.commands.operations import train_now
 from recsys_cli.commands.roles import address_options, run_roles, serving
+from recsys_cli.commands.shared import describe_counts
 
 if TYPE_CHECKING:
     from recsys_service.service import Service
@@ -35,8 +33,6 @@ def demo(host: str, port: int, movielens: str | None, data_dir: Path | None) -> 
 
     import platformdirs
 
-    from recsys_cli.demo import news
-
     name = f"movielens-{hashlib.sha256(movielens.encode()).hexdigest()[:8]}" if movielens else "sample"
     folder = (data_dir or platformdirs.user_cache_path("recsys") / "demo" / name).absolute()
     files = folder / "demo-files"
@@ -50,53 +46,66 @@ def demo(host: str, port: int, movielens: str | None, data_dir: Path | None) -> 
     os.environ |= {"RECSYS_DATA_DIR": str(folder), "RECSYS_CONFIG": os.devnull, "RECSYS_ALLOWED_HOSTS": "127.0.0.1"}
 
     with serving(host, port) as service:
-        feeds_url = news.publish(service, files / "feeds")
-        if service.store.head().snapshot is None:
-            _fill(service, files, movielens)
-            news.add_reader(service, files / "feeds", feeds_url)
-            train_now(service)
-        run_roles(service, host, port, lambda url: _welcome(service, url))
+        paths = None if service.store.head().snapshot else _sample_files(files, movielens)
+        urls: list[str] = []
+        steps = _steps(service, files, paths, urls)
+        run_roles(service, host, port, urls.append, lambda: next(steps, None))
 
 
-def _fill(service: "Service", folder: Path, movielens: str | None) -> None:
-    from recsys_cli.demo.movielens import PUBLISHER_URL, fetch_movielens
+def _sample_files(folder: Path, movielens: str | None) -> Sequence[Path]:
+    """Items, feedback and perhaps users."""
+    if movielens:
+        from recsys_cli.demo.movielens import PUBLISHER_URL, fetch_movielens
+
+        return fetch_movielens(PUBLISHER_URL if movielens == _FROM_PUBLISHER else movielens, folder)
     from recsys_cli.demo.sample import write_sample
+
+    paths = [folder / name for name in ("items.csv", "ratings.csv", "users.csv")]
+    if not all(path.exists() for path in paths):
+        write_sample(folder)
+    return paths
+
+
+def _steps(service: "Service", files: Path, paths: Sequence[Path] | None, urls: Sequence[str]) -> Iterator[None]:
+    """Runs while the API starts, and yields to the supervisor whenever it waits. `urls` fills once the API is up."""
+    from recsys_cli.demo import news, tour
+    from recsys_cli.demo.first_lists import publish_first_models
     from recsys_service.reading.options import ReadOptions
 
-    if movielens:
-        paths = fetch_movielens(PUBLISHER_URL if movielens == _FROM_PUBLISHER else movielens, folder)
-    else:
-        if not (folder / "users.csv").exists() or not (folder / "ratings.csv").exists():
-            write_sample(folder)
-        paths = folder / "items.csv", folder / "ratings.csv"
-    loads = [(imports.load_items, paths[0]), (imports.load_feedback, paths[1])]
-    for load, path in loads if movielens else [*loads, (imports.load_users, folder / "users.csv")]:
-        _, count, write = load(service, path, ReadOptions())
-        imports.write_rows(path.name, count, write)
+    feeds_url = news.publish(service, files / "feeds")
+    if paths:
+        for load, path in zip((imports.load_items, imports.load_feedback, imports.load_users), paths, strict=False):
+            _, count, write = load(service, path, ReadOptions())
+            imports.write_rows(path.name, count, write)
+        news.add_reader(service, files / "feeds", feeds_url)
+        publish_first_models(service)
+    tour.show_lists(service)
+    while not urls:
+        yield
+    tour.show_links(service, urls[0])
+    if not service.store.jobs.state().last_success:
+        click.echo(
+            "\nMeanwhile the other models and their blend are being trained, which takes longest the first time."
+        )
+        yield from _training(service)
+        tour.show_lists(service)
+    while service.store.alerts.state().unrouted:
+        yield
+    tour.show_inbox(service)
+    click.echo("The links above are still good. Ctrl-C stops the demo.")
 
 
-def _welcome(service: "Service", url: str) -> None:
-    from recsys_cli.demo.news import READER, READER_TASTE
-    from recsys_cli.demo.sample import SHOWCASE
-    from recsys_cli.terminal import print_table
-    from recsys_service.alerts.inbox import InboxOptions, list_inbox
-    from recsys_service.list_options import ListOptions
-    from recsys_service.lists import recommend
-    from recsys_service.signing_in import invite
+def _training(service: "Service") -> Iterator[None]:
+    from recsys_service.schedule import request_training
+    from recsys_service.status import get_job
+    from recsys_workers.broker import connect_workers
 
-    users = [user for user in SHOWCASE if service.store.users.exists(user)] or service.store.users.page(None, 1)
-    tastes = SHOWCASE | {READER: READER_TASTE}
-    for user in (users[0], READER):
-        taste = f" ({tastes[user]})" if user in tastes else ""
-        print_list(f"For {user}{taste}", recommend(service, user, ListOptions(n=5, record=False)))
-    found = [
-        (", ".join(one["alerts"]), one["title"]) for one in list_inbox(service, READER, InboxOptions(n=3))["items"]
-    ]
-    print_table(["alert", "title"], found, f"In the inbox of {READER}")
-    path = f"/v1/users/{quote(users[0], safe='')}/recommendations"
-    click.echo(f"Open the reader:  {invite(service, READER, url, is_reusable=True)}")
-    click.echo(f"Open the console: {invite(service, None, url, is_reusable=True)}\n")
-    click.echo(f"Every call is described at {url}/docs. Try this one:\n")
-    click.echo(shlex.join(["curl", "-H", f"Authorization: Bearer {service.settings.key()}", url + path]))
-    click.echo(f"\nOther commands reach the demo with RECSYS_DATA_DIR={shlex.quote(str(service.settings.data_dir))}")
-    click.echo("Ctrl-C stops it.")
+    connect_workers(service)
+    service.wake("route")
+    state = service.store.jobs.state()
+    job_id = under_way.id if (under_way := state.running or state.waiting) else request_training(service)
+    while not (job := get_job(service, job_id))["finished"]:
+        yield
+    if job["error"]:
+        raise click.ClickException(f"training failed: {job['error']}")
+    click.echo(f"Trained on {describe_counts(job['trained_on'])}.\n")

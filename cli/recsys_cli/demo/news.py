@@ -10,7 +10,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from recsys_service import atom
-from recsys_service.alerts.routing import route_pending
 from recsys_service.alerts.saving import save_alerts
 from recsys_service.alerts.specs import AlertInput
 from recsys_service.articles.polling import poll_due
@@ -62,7 +61,6 @@ def add_reader(service: Service, folder: Path, url: str) -> None:
     subscribe(service, READER, wishes)
     save_alerts(service, [AlertInput(user=READER, name=name, query=query) for name, query in ALERTS.items()])
     poll_due(service)
-    route_pending(service)
     scale = service.live.view().weighting.scale
     catalogue, rows = service.live.view().catalogue, []
     for subject, ratings in _RATINGS.items():
