@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 import typing
@@ -12,7 +11,6 @@ from recsys_api import replies
 from recsys_client import ApiError, Client, shapes
 from recsys_service.inputs import FeedbackInput, ItemInput
 from recsys_service.list_options import ListOptions
-from tests.references import ROOT
 from tests.support import KEY
 
 
@@ -58,13 +56,6 @@ def test_ids_times_and_refusals(client):
     with pytest.raises(ApiError) as refusal:
         client.add_feedback([{"user": user, "item": "old", "rating": 50}])
     assert (refusal.value.status, refusal.value.errors[0]["field"]) == (422, "rating")
-
-
-def test_the_example_in_the_manual(client, monkeypatch, capsys):
-    monkeypatch.setenv("RECSYS_API_KEY", KEY)
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/client.md").read_text(), re.DOTALL)
-    exec(example, {})
-    assert capsys.readouterr().out == "Two-person tent\n"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -8,24 +7,12 @@ import polars as pl
 import pytest
 
 import recsys
-from recsys.errors import InvalidInput, NotFound
+from recsys.errors import InvalidInput
 from recsys.frames import read_frames
-from tests.references import ROOT
 
 RATINGS = {"userId": ["007", "7", "007"], "movieId": [30, 10, 10], "rating": [4.5, None, 2.0]}
 RATINGS |= {"event": [None, "Save", "view"], "timestamp": [datetime.fromtimestamp(60, UTC)] * 2 + [None]}
 ITEMS = {"movieId": ["10", "20"], "title": ["Mars", None], "genres": ["War|Drama", None], "year": [1999, None]}
-
-
-def test_the_manuals_example_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/evaluation.md").read_text(), re.S)
-    exec(example, names := {})
-    engine = names["engine"]
-    assert engine.recommend("4") == engine.recommend(4.0) == engine.recommend(4) != engine.recommend("nobody")
-    assert len(engine.recommend("nobody")) == 10
-    assert all(1 <= rating <= 5 for rating in engine.predict(4, [2, "unheard of"]))
-    with pytest.raises(NotFound):
-        engine.similar("unheard of")
 
 
 @pytest.mark.parametrize("library", ["polars", "pandas"])

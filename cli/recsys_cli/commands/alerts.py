@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from recsys_cli.commands.imports import Loaded, import_group, list_separator, run_import, table_options
-from recsys_cli.commands.shared import json_option
+from recsys_cli.commands.shared import json_option, to_minute
 from recsys_cli.opening import opened
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def alerts(user: str | None, as_json: bool) -> None:
         return
     print_table(
         ["user", "name", "looks for", "matches", "last match"],
-        ([row["user"], row["name"], _sought(row), row["matches"], _minute(row["last_match"])] for row in rows),
+        ([row["user"], row["name"], _sought(row), row["matches"], to_minute(row["last_match"])] for row in rows),
     )
     if failing:
         columns = ["user", "kind", "state", "waiting", "error"]
@@ -66,7 +66,7 @@ def inbox(user: str, form: str, **filters: Any) -> None:
             ["delivered", "item", "title", "alerts", "read"],
             (
                 [
-                    _minute(format_seconds(one.time)),
+                    to_minute(format_seconds(one.time)),
                     one.item,
                     fields.get("title"),
                     ", ".join(one.alerts),
@@ -102,7 +102,3 @@ def _sought(alert: dict[str, Any]) -> str:
         (alert.get("learned") or alert.get("topic")) and f"what is learned of {alert.get('topic') or 'the user'}",
     ]
     return " + ".join(filter(None, parts)) + (" (paused)" if alert["paused"] else "")
-
-
-def _minute(time: str | None) -> str | None:
-    return time and f"{time[:10]} {time[11:16]} UTC"

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from recsys_cli.commands.imports import import_group
-from recsys_cli.commands.shared import EXISTING_FILE, json_option
+from recsys_cli.commands.shared import EXISTING_FILE, json_option, to_minute
 from recsys_cli.opening import opened
 
 _ARTICLES_AT_ONCE = 1000
@@ -35,6 +35,7 @@ def list_sources(user: str | None, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(rows))
         return
+    rows = [row | {"last_success": to_minute(row["last_success"])} for row in rows]
     columns = ["id", "title", "url", "folder" if user else "subscribers", "last_success", "last_error"]
     print_table([name.replace("_", " ") for name in columns], ([row[name] for name in columns] for row in rows))
 
