@@ -10,7 +10,7 @@ COPY . .
 RUN /opt/recsys/bin/pip install --no-deps .
 
 FROM python:3.13-slim
-# The implicit library needs OpenMP, and TZ needs the time zones. Numba keeps compiled code in the user's home.
+# LightGBM needs OpenMP, and TZ needs the time zones. Numba keeps compiled code in the user's home.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 tzdata \
     && rm -r /var/lib/apt/lists/* \

@@ -1,4 +1,4 @@
-"""An OpenMP runtime for implicit, whose Linux wheels expect one from the system."""
+"""An OpenMP runtime for LightGBM, whose Linux wheels expect one from the system."""
 
 import ctypes
 import sys
@@ -11,7 +11,7 @@ RUNTIME = "libgomp.so.1"
 
 
 def provide_openmp() -> None:
-    """Call this before importing implicit. Where the system has no runtime, scikit-learn's serves in this process."""
+    """Call this before importing LightGBM. Where the system has no runtime, scikit-learn's serves in this process."""
     if sys.platform != "linux":
         return
     try:

@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import threading
+import tomllib
 from functools import cache
 from unittest import mock
 
@@ -68,6 +69,12 @@ def test_every_link_leads_to_its_file_and_heading():
 def test_containers_are_given_every_setting():
     given = re.findall(r"RECSYS_(\w+):", (ROOT / "docker-compose.yml").read_text())
     assert Settings.model_fields.keys() - set(map(str.lower, given)) == {"broker_url", "snapshot_url"}
+
+
+def test_the_image_is_built_from_every_package():
+    packages = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
+    taken = (ROOT / ".dockerignore").read_text().splitlines()
+    assert [path for path in packages["packages"] if "!" + path.partition("/")[0] not in taken] == []
 
 
 def write_files(folder, feed_url):
