@@ -45,6 +45,28 @@ def add_to_row(_: Any, table: Any, row: Any, values: Any) -> Any:
     return numba.void(table, row, values), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, place: Any) -> Any:
+    """In a kernel, start fetching this element of a C-contiguous array, counted flat. Any place is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        fetch = builder.module.declare_intrinsic(
+            "llvm.prefetch", [byte], ir.FunctionType(ir.VoidType(), [byte, *[word] * 3])
+        )
+        builder.call(fetch, [builder.bitcast(address, byte), word(0), word(3), word(1)])  # to read, to keep, data
+
+    return numba.void(array, numba.int64), generate
+
+
+@compiled
+def prefetch_row(table: Floats, row: int) -> None:
+    """The same for a whole row of single-precision numbers."""
+    for column in range(0, table.shape[1] + 15, 16):
+        prefetch(table, row * table.shape[1] + min(column, table.shape[1] - 1))
+
+
 def pick(values: Floats, items: Ints, missing: float = np.nan) -> Floats:
     """`values[items]`, with `missing` for the items that arrived after `values` was computed.
 

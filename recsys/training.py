@@ -77,7 +77,7 @@ def _second_thread() -> Iterator[ThreadPoolExecutor]:
         try:
             yield beside
         finally:
-            beside.shutdown(cancel_futures=True)
+            beside.shutdown(wait=False, cancel_futures=True)  # a training that is stopped must not wait for a long fit
 
 
 def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda share, step: None) -> Fitted:

@@ -8,12 +8,14 @@ from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from recsys.arrays import Floats, Ints
-from recsys.collaborative.gibbs import MOST_WEIGHT, USER_NOISE_PRIOR, Ratings, opens_day, sample
+from recsys.collaborative.days import Ratings, opens_day
+from recsys.collaborative.gibbs import MOST_WEIGHT, USER_NOISE_PRIOR, sample
 from recsys.collaborative.traits import Traits, contents, eras, habits
 from recsys.content.texts import Texts
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
 from recsys.scale import Scale
+from recsys.sparse import kept_starts
 
 FEWEST_SWEEPS, MOST_SWEEPS = 60, 150
 WORK = 20_000_000  # sweeps times ratings: small data can afford a longer chain, and gains more from it
@@ -106,9 +108,13 @@ class BayesianMf(Model[Rater]):
         known = np.flatnonzero(np.bincount(data.items[rated]))
         rows = np.full(known[-1] + 2, len(known), np.int32)
         rows[known] = np.arange(len(known))
-        starts = np.unique(np.append(0, rated.cumsum())[data.starts])
+        starts = np.unique(kept_starts(data.starts, rated))
         users = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
-        ratings = Ratings(starts, users, rows[data.items[rated]], (values - mean) / spread, data.times[rated])
+        values -= mean
+        values /= spread
+        ratings = Ratings(
+            starts, users, rows[data.items[rated]], values, data.times if rated.all() else data.times[rated]
+        )
         return cls(data.scale, data.texts, mean, spread, *_learn(ratings, rows, *contents(data.texts, known), settings))
 
     def with_texts(self, texts: Texts) -> Self:

@@ -26,15 +26,21 @@ class Biases:
 
     @classmethod
     def fit(cls, data: Interactions) -> Self:
+        from scipy.sparse import csr_array
+
         rated = ~np.isnan(data.ratings)
-        users, items, ratings = data.users[rated], data.items[rated], data.ratings[rated].astype(np.float64)
-        if not len(ratings):
+        if not rated.any():
             return cls(None, np.zeros(data.item_count, np.float32), data.scale)
-        mean = float(ratings.mean())
-        of_users: Floats = np.zeros(data.user_count)
+        mean, shape = float(data.ratings.mean(dtype=np.float64, where=rated)), (data.user_count, data.item_count)
+        matrix = csr_array((np.where(rated, data.ratings - np.float64(mean), 0), data.items, data.starts), shape)
+        every_user, every_item = np.ones(data.user_count), np.ones(data.item_count)
+        user_sums, item_sums = matrix @ every_item, every_user @ matrix
+        matrix.data[:] = rated
+        user_counts, item_counts = matrix @ every_item + DAMPING, every_user @ matrix + DAMPING
+        of_users = np.zeros(data.user_count)
         for _ in range(PASSES):
-            of_items = damped_means(items, ratings - mean - of_users[users], data.item_count)
-            of_users = damped_means(users, ratings - mean - of_items[items], data.user_count)
+            of_items = (item_sums - of_users @ matrix) / item_counts
+            of_users = (user_sums - matrix @ of_items) / user_counts
         return cls(mean, of_items.astype(np.float32), data.scale)
 
     def level(self, profile: Profile) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Bools, Floats, Ints, vectorised
+from recsys.arrays import Bools, Floats, Ints, prefetch_row, vectorised
 from recsys.profiles import Interactions
 from recsys.sparse import Rows, kept_starts, read_only
 
@@ -13,6 +13,8 @@ FAINTEST_AXIS = 1e-4
 """An axis that regularisation has shrunk below this share of the strongest is dropped, which speeds up serving."""
 
 _STEPS = 3  # of conjugate gradients, for each vector in each iteration
+_AHEAD = 8
+_CACHED = 1000  # so many vectors are still at hand in a row's next step
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def _descend(
     starts: Ints, columns: Ints, strengths: Floats, alpha: np.float32, others: Floats, vectors: Floats
 ) -> None:
     """Move each row's vector towards the one that `fold_in` would give."""
-    width, zero, one = vectors.shape[1], np.float32(0), np.float32(1)
+    width, zero = vectors.shape[1], np.float32(0)
     rest, direction, product = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
     for row in range(len(vectors)):
         error = zero
@@ -74,13 +76,7 @@ def _descend(
         for step in range(_STEPS + 1):  # the first only finds what the present vector leaves of the targets
             for k in range(width):
                 product[k] = direction[k]
-            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                other, extra, along = np.uint32(columns[entry]), alpha * abs(strengths[entry]), zero
-                for k in range(width):
-                    along += others[other, k] * direction[k]
-                pull = extra * along - (one + extra) * np.float32((step == 0) & (strengths[entry] > 0))
-                for k in range(width):
-                    product[k] += pull * others[other, k]
+            _add_pulls(columns, strengths, starts[row], starts[row + 1], alpha, step == 0, others, direction, product)
             if step:
                 curvature = zero
                 for k in range(width):
@@ -100,6 +96,37 @@ def _descend(
             kept = error / last_error if step else zero
             for k in range(width):
                 direction[k] = rest[k] + kept * direction[k]
+
+
+@vectorised
+def _add_pulls(
+    columns: Ints,
+    strengths: Floats,
+    first: int,
+    end: int,
+    alpha: np.float32,
+    aims: bool,
+    others: Floats,
+    vector: Floats,
+    total: Floats,
+) -> None:
+    """Each entry's other times its weighted product with the vector, less its target if it `aims`. Two at a time."""
+    zero, one = np.float32(0), np.float32(1)
+    for left in range(first, end, 2):
+        right = min(left + 1, end - 1)
+        if aims or end - first > _CACHED:
+            for coming in range(left + _AHEAD, min(left + _AHEAD + 2, len(columns))):
+                prefetch_row(others, columns[coming])
+        a, b, along_a, along_b = np.uint32(columns[left]), np.uint32(columns[right]), zero, zero
+        for k in range(len(vector)):
+            along_a += others[a, k] * vector[k]
+            along_b += others[b, k] * vector[k]
+        extra_a, extra_b = alpha * abs(strengths[left]), alpha * abs(strengths[right])
+        pull_a = extra_a * along_a - (one + extra_a) * np.float32(aims & (strengths[left] > 0))
+        pull_b = extra_b * along_b - (one + extra_b) * np.float32(aims & (strengths[right] > 0))
+        pull_b *= np.float32(right > left)
+        for k in range(len(vector)):
+            total[k] += pull_a * others[a, k] + pull_b * others[b, k]
 
 
 def whiten(factors: Floats, regularisation: float) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
-from recsys.arrays import Bools, Floats, Ints
-
-DAY = 86_400
+from recsys.arrays import Floats, Ints, prefetch_row
+from recsys.collaborative.days import Days, Ratings
+from recsys.sparse import grouped
 
 USER_NOISE_PRIOR, ITEM_NOISE_PRIOR = 8, 30
 """How many ratings it takes to half believe that a user, or an item, is more or less erratic than the others."""
@@ -21,17 +20,7 @@ MOST_WEIGHT, MOST_PRECISION = 4.0, 50.0
 
 FIRST_PRECISION = 10.0
 BURN_IN = 0.2
-
-
-@dataclass(frozen=True)
-class Ratings:
-    """User after user, oldest first. Every user and every item has one."""
-
-    starts: Ints
-    users: Ints
-    items: Ints
-    values: Floats
-    times: Floats
+_AHEAD = 16
 
 
 @dataclass(frozen=True)
@@ -48,20 +37,13 @@ class Posterior:
     day_variance: float  # 0 if no rating has a time
 
 
-def opens_day(times: Floats) -> Bools:
-    """Whether each rating is the first of its day. Those without a time share one day."""
-    days = np.floor(np.fmax(times, -1e18) / DAY)
-    return np.concatenate([[True], days[1:] != days[:-1]])
-
-
 def sample(ratings: Ratings, user_traits: Floats, item_traits: Floats, width: int, sweeps: int, seed: int) -> Posterior:
     random = np.random.default_rng(seed)
-    by_item = np.argsort(ratings.items, kind="stable")
-    item_starts = np.append(0, np.bincount(ratings.items).cumsum())
+    item_starts, by_item = grouped(ratings.items, len(item_traits))
     users = _Side(ratings.starts, ratings.items, user_traits, width, USER_NOISE_PRIOR, random)
     items = _Side(item_starts, ratings.users[by_item], item_traits, width, ITEM_NOISE_PRIOR, random)
-    days = None if np.isnan(ratings.times).all() else _Days(ratings, random)
-    values, item_values, errors = ratings.values, ratings.values[by_item], np.empty_like(ratings.values)
+    days = None if np.isnan(ratings.times).all() else Days(ratings, random)
+    values, item_values, errors = ratings.values.copy(), ratings.values[by_item], np.empty_like(ratings.values)
     precision, totals = 1.5, _Totals(items.counts)
     for sweep in range(sweeps):
         if sweep:  # the random start has nothing to teach
@@ -71,9 +53,8 @@ def sample(ratings: Ratings, user_traits: Floats, item_traits: Floats, width: in
         misfit = users.draw_vectors(values, items, precision, errors) / precision
         precision = min(random.gamma(1 + len(values) / 2) / (1 + misfit / 2), MOST_PRECISION)
         if days:
-            weights = users.weights[ratings.users] * items.weights[ratings.items] * precision
-            values = ratings.values - days.draw(errors + (ratings.values - values), weights)
-            item_values = values[by_item]
+            days.draw(users.weights * np.float32(precision), items.weights, errors, values)
+            values.take(by_item, out=item_values, mode="clip")
         if sweep >= BURN_IN * sweeps:
             totals.add(users, items, precision, days.variance if days else 0.0)
     return totals.posterior()
@@ -117,23 +98,6 @@ class _Side:
         weights = self.random.chisquare(self.noise_prior + self.counts) / (self.noise_prior + misfits)
         self.weights = weights.clip(max=MOST_WEIGHT).astype(np.float32)
         return float(misfits @ self.weights)
-
-
-class _Days:
-    """A bias for each day on which a user rated."""
-
-    def __init__(self, ratings: Ratings, random: np.random.Generator) -> None:
-        opens = opens_day(ratings.times)
-        opens[ratings.starts[:-1]] = True
-        self.firsts, self.random, self.variance = np.flatnonzero(opens), random, 0.03
-        self.sizes = np.diff(self.firsts, append=len(opens))
-
-    def draw(self, errors: Floats, weights: Floats) -> NDArray[np.float32]:
-        """The bias of each rating's day, given its error without one."""
-        precisions = np.add.reduceat(weights, self.firsts) + 1 / self.variance
-        biases = self.random.normal(np.add.reduceat(weights * errors, self.firsts) / precisions, precisions**-0.5)
-        self.variance = float((0.01 + biases @ biases / 2) / self.random.gamma(1 + len(biases) / 2))
-        return np.repeat(biases.astype(np.float32), self.sizes)
 
 
 class _Totals:
@@ -199,6 +163,7 @@ def _draw_rows(
         first, count, mean, draw = starts[row], starts[row + 1] - starts[row], means[row], draws[row]
         for at in range(count):
             other = others[first + at]
+            prefetch_row(other_vectors, others[min(first + at + _AHEAD, len(others) - 1)])
             scale = np.sqrt(other_weights[other] * weights[row])
             errors[first + at] = target = (values[first + at] - other_vectors[other, 0]) * scale
             for k in range(width):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recsys.arrays import Floats, Ints, compiled
+from recsys.arrays import Floats, Ints, compiled, prefetch
 from recsys.collaborative.item_links import MAX_HISTORY
 from recsys.profiles import Interactions
 from recsys.sparse import Rows, grouped, read_only
@@ -13,6 +13,7 @@ MOST_LINKS = 10_000_000
 """In one table, which every serving process maps: in a larger catalogue, each item keeps fewer."""
 
 FEWEST_EACH = 20
+_AHEAD = 4
 
 GAPS = np.arange(-MAX_HISTORY, MAX_HISTORY + 1)
 """How many places after one row of a history another can come."""
@@ -37,8 +38,8 @@ def affordable_links(data: Interactions, wanted: int) -> int:
     return min(wanted, max(MOST_LINKS // max(items, 1), FEWEST_EACH))
 
 
-def strongest_links(data: Interactions, pairing: Pairing, count: int) -> Rows:
-    """Up to `count` for each item. No history may be longer than `MAX_HISTORY`."""
+def strongest_links(data: Interactions, pairing: Pairing, count: int, power: float = 1) -> Rows:
+    """Up to `count` for each item, raised to `power`. No history may be longer than `MAX_HISTORY`."""
     item_starts, by_item = grouped(data.items, data.item_count)
     gaps, count = GAPS[pairing.closeness > 0], min(count, data.item_count)
     room = np.minimum(np.diff(item_starts) * len(gaps), count).sum()
@@ -48,6 +49,7 @@ def strongest_links(data: Interactions, pairing: Pairing, count: int) -> Rows:
     histories, reach = (data.starts, data.users, data.items), (int(gaps[0]), int(gaps[-1]) + 1)
     links = starts, columns, values
     _link(item_starts, by_item, histories, reach, weights, closeness, sources, targets, count, links)
+    values[: starts[-1]] **= power
     return Rows(*map(read_only, (starts, columns[: starts[-1]], values[: starts[-1]])))
 
 
@@ -68,7 +70,12 @@ def _link(
     sums, met = np.zeros(len(targets), np.float32), np.empty(len(targets) + 1, np.uint32)
     for item in range(len(targets)):
         met_count = np.uint64(0)
-        for row in by_item[item_starts[item] : item_starts[item + 1]]:
+        for entry in range(item_starts[item], item_starts[item + 1]):
+            row, coming = by_item[entry], by_item[min(entry + _AHEAD, len(by_item) - 1)]
+            prefetch(users, coming)
+            for near in (coming - 16, coming, coming + 16):
+                prefetch(items, near)
+                prefetch(weights, near)
             first, end = max(user_starts[users[row]], row + reach[0]), min(user_starts[users[row] + 1], row + reach[1])
             weight = weights[row]
             for other in range(first, end):

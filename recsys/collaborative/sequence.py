@@ -1,6 +1,6 @@
 """What follows what."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from recsys.collaborative.item_links import LinkModel, add_links, histories, int
 from recsys.collaborative.pairs import GAPS, Pairing, affordable_links, strongest_links
 from recsys.model import ModelSettings
 from recsys.profiles import Interactions, Profile
-from recsys.sparse import Rows, read_only
+from recsys.sparse import Rows
 
 _PRIOR = 3.0
 _USUAL_LINKS = 200
@@ -47,15 +47,13 @@ class Sequence(LinkModel):
         data = histories(data)
         weights, counts = np.sqrt(interest_in(data)), np.bincount(data.items, minlength=data.item_count) + _PRIOR
         following = settings.decay ** (GAPS - 1).clip(min=0) * ((GAPS > 0) & (settings.window >= GAPS))
+        count = settings.links or affordable_links(data, _USUAL_LINKS)
 
         def links(closeness: Floats) -> Rows:
             pairing = Pairing(weights, closeness, 1 / counts, counts**-settings.damping)
-            found = strongest_links(data, pairing, settings.links or affordable_links(data, _USUAL_LINKS))
-            return replace(found, values=read_only(np.sqrt(found.values)))
+            return strongest_links(data, pairing, count, power=0.5)
 
-        after, before = links(following), links(following[::-1].copy())
-        pauses = np.diff(data.times)[np.diff(data.users) == 0]
-        usual_pause = float(np.median(pauses[pauses > 0])) if (pauses > 0).any() else 1.0
+        usual_pause, after, before = _usual_pause(data), links(following), links(following[::-1].copy())
         return cls(np.diff(after.starts) + np.diff(before.starts) > 0, after, before, usual_pause)
 
     def weigh(self, profile: Profile, usable: Bools) -> Floats:
@@ -68,8 +66,17 @@ class Sequence(LinkModel):
     def ways(self) -> int:
         return 2 * len(self.half_lives)
 
+    def links_to(self, item: int, items: Ints) -> Floats:
+        return self.after.column(item, items)
+
     def tally(self, items: Ints, weights: Floats) -> Floats:
         totals = np.zeros((2 * len(weights), len(self.after)), np.float32)
         add_links(items, weights, self.after.arrays, totals[: len(weights)])
         add_links(items, weights, self.before.arrays, totals[len(weights) :])
         return totals
+
+
+def _usual_pause(data: Interactions) -> float:
+    pauses = np.diff(data.times)
+    pauses = pauses[(pauses > 0) & (data.users[1:] == data.users[:-1])]
+    return float(np.median(pauses, overwrite_input=True)) if len(pauses) else 1.0

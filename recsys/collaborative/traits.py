@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from recsys.arrays import Floats, Ints
-from recsys.collaborative.gibbs import Ratings
+from recsys.collaborative.days import Ratings
 from recsys.content.terms import Field
 from recsys.content.texts import Texts
 
@@ -64,10 +64,13 @@ def habits(ratings: Ratings, seed: int) -> tuple[Floats, Floats, Floats]:
 
 def eras(ratings: Ratings) -> Floats:
     """How early or late each item's ratings came, from -1/2 to 1/2."""
-    dated = ~np.isnan(ratings.times)
-    times, counts = ratings.times[dated], np.bincount(ratings.items)
-    shares = np.searchsorted(np.quantile(times, np.linspace(0, 1, 64)), times) / 63 - 0.5 if len(times) else times
-    return np.bincount(ratings.items[dated], shares, len(counts)) / (counts + 1)
+    dated, counts = ~np.isnan(ratings.times), np.bincount(ratings.items)
+    if not dated.any():
+        return np.zeros(len(counts))
+    steps = np.quantile(ratings.times[dated], np.linspace(0, 1, 64), overwrite_input=True)
+    shares = (np.arange(65) / 63 - 0.5)[steps.searchsorted(ratings.times)]
+    shares *= dated
+    return np.bincount(ratings.items, shares, len(counts)) / (counts + 1)
 
 
 def contents(texts: Texts, items: Ints) -> tuple[Ints, Floats]:

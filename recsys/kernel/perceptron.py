@@ -66,7 +66,8 @@ class KernelPerceptron(Model[Taste]):
         for_users, for_items = settings.weights(levels.are_ratings)
         users, users_kernel = UserSide.fit(data, levels, for_users, settings.dimensions)
         attributes, items_kernel = item_kernel(data, levels, for_items, settings.dimensions)
-        known = np.union1d(data.items, np.flatnonzero(attributes.describes(data.texts, np.arange(data.item_count))))
+        is_described = attributes.describes(data.texts, np.arange(data.item_count))
+        known = np.flatnonzero(is_described | (np.bincount(data.items, minlength=data.item_count) > 0))
         unseen = random.permutation(known[:0] if levels.are_ratings else known)
         examples = _with_unseen(data, levels.of(data), unseen, random)
 
@@ -74,6 +75,7 @@ class KernelPerceptron(Model[Taste]):
         visits = shuffled_visits(examples.users, settings.passes, random)
         first = np.linspace(-SPREAD, SPREAD, len(levels) - 1) * margin
         weights, thresholds = learn(examples, visits, (users_kernel, items_kernel), first, margin)
+        del visits
 
         people, things = users_kernel.features, items_kernel.features
         matrix = csr_array((weights / np.float32(margin), (examples.users, examples.items)), (len(people), len(things)))
@@ -145,5 +147,10 @@ def _with_unseen(data: Interactions, levels: Ints, pool: Ints, random: np.random
         firsts = users.astype(np.int64) * data.item_count
         drawn, seen = np.sort(firsts + random.choice(pool, len(users))), np.sort(firsts + items)
         drawn = drawn[(np.diff(drawn, prepend=-1) > 0) & (places_in(seen, drawn) < 0)]
-        users, items = np.append(users, drawn // data.item_count), np.append(items, drawn % data.item_count)
-    return Examples(users, items, np.pad(levels, (0, len(users) - len(levels))), np.zeros(len(users), np.float32))
+        users, items = (
+            np.concatenate(parts, dtype=np.int32)
+            for parts in zip((users, items), np.divmod(drawn, data.item_count), strict=True)
+        )
+    return Examples(
+        users, items, np.pad(levels.astype(np.int32), (0, len(users) - len(levels))), np.zeros(len(users), np.float32)
+    )

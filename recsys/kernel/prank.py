@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Floats, Ints, vectorised
+from recsys.arrays import Floats, Ints, prefetch, prefetch_row, vectorised
 
 RUN = 8
 """A user's examples are visited in runs of this many, which share one sweep over all pairs of features."""
+
+_AHEAD = 6
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,13 @@ class Examples:
 
 def shuffled_visits(users: Ints, passes: int, random: np.random.Generator) -> Ints:
     """Every example once a pass, in random runs of one user's."""
-    grouped = np.argsort(users + random.random(len(users)))
-    runs = np.append(grouped, np.full(-len(users) % RUN, -1)).astype(np.int32).reshape(-1, RUN)
-    visits = np.concatenate([runs[random.permutation(len(runs))].ravel() for _ in range(passes)])
-    return visits.compress(visits >= 0)
+    grouped = np.argsort(random.random(len(users)) + users).astype(np.int32)
+    runs = np.append(grouped, np.full(-len(users) % RUN, -1, np.int32)).reshape(-1, RUN)
+    visits = np.empty((passes, len(users)), np.int32)
+    for own in visits:
+        shuffled = runs[random.permutation(len(runs))]
+        own[:] = shuffled[shuffled >= 0]
+    return visits.ravel()
 
 
 def learn(
@@ -48,9 +53,13 @@ def learn(
     example's weight if F is too low, or -1 if it is too high.
     """
     users, items = kernels
-    # Copies, so that numba compiles for one set of types whatever the caller holds.
-    arguments: list[Any] = [np.array(p, np.int32) for p in (visits, examples.users, examples.items, examples.levels)]
-    arguments += [np.array(p, np.float32, order="C") for p in (examples.offsets, users.features, items.features)]
+    # numba compiles for one set of types, whatever the caller holds.
+    whole, single = (
+        (visits, examples.users, examples.items, examples.levels),
+        (examples.offsets, users.features, items.features),
+    )
+    arguments: list[Any] = [np.require(part, np.int32, ("C", "W")) for part in whole]
+    arguments += [np.require(part, np.float32, ("C", "W")) for part in single]
     arguments += [np.array(thresholds, np.float64), tuple(map(float, (users.identity, items.identity, margin, step)))]
     return _learn(*arguments)
 
@@ -88,7 +97,7 @@ def _learn(
     joint = np.zeros((user_width, item_width), np.float32)
     of_users = np.zeros((len(user_features), item_width), np.float32)
     of_items = np.zeros((len(item_features), user_width), np.float32)
-    weights = np.zeros((2, len(users)), np.float32)  # as they are, and averaged
+    weights = np.zeros((len(users), 2), np.float32)  # as they are, and averaged
     run = np.zeros((2, item_width), np.float32)
     taste, gathered, mean_thresholds = run[0], run[1], thresholds.copy()
     visit = 0
@@ -102,10 +111,18 @@ def _learn(
             _add(taste, person[feature], joint[feature])
         while visit < len(visits) and users[visits[visit]] == user:
             example, remaining = visits[visit], 1 - visit / len(visits)
+            soon, later = visits[min(visit + _AHEAD, len(visits) - 1)], visits[min(visit + 2 * _AHEAD, len(visits) - 1)]
+            prefetch(users, later)
+            prefetch(items, later)
+            prefetch(levels, later)
+            prefetch(offsets, later)
+            prefetch(weights, 2 * later)
+            prefetch_row(item_features, items[soon])
+            prefetch_row(of_items, items[soon])
             item = items[example]
             thing, fans = item_features[item], of_items[item]
             score = offsets[example] + _dot(taste, thing)
-            score += item_identity * (_dot(person, fans) + user_identity * weights[0, example])
+            score += item_identity * (_dot(person, fans) + user_identity * weights[example, 0])
             change = 0.0
             for at in range(len(thresholds)):
                 side = 1.0 if levels[example] > at else -1.0
@@ -114,8 +131,8 @@ def _learn(
                 thresholds[at] -= step * push
                 mean_thresholds[at] -= step * push * remaining
             if change:
-                weights[0, example] += change
-                weights[1, example] += change * remaining
+                weights[example, 0] += change
+                weights[example, 1] += change * remaining
                 _add(taste, change * own_kernel, thing)
                 _add(gathered, change, thing)
                 _add(fans, change, person)
@@ -123,4 +140,4 @@ def _learn(
         _add(of_users[user], 1.0, gathered)
         for feature in range(user_width):
             _add(joint[feature], person[feature], gathered)
-    return weights[1], mean_thresholds
+    return weights[:, 1], mean_thresholds
