@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 import numba
 import numpy as np
 
-from recsys.arrays import Function, Ints
+from recsys.arrays import Bools, Function, Ints
 from recsys.content.documents import Document
 from recsys.content.words import plain_text, stem
 from recsys.routing.tokens import tag_token, tokens
@@ -26,6 +26,7 @@ _NEXT_WORD, _NEXT_VALUE, _NEXT_FIELD, _NEXT_FORM = b" \n\t\f"
 _FNV_BASIS, _FNV_PRIME, _GOLDEN = map(np.uint64, (0xCBF29CE484222325, 0x100000001B3, 0x9E3779B97F4A7C15))
 _REMEMBERED_STEMS, _LONG_WORD = 50_000, 40
 _PREFIX = 0x5BD1E9955BD1E995
+_ANY_KEY = np.ones(1, np.bool_)
 
 
 def brief(function: Function) -> Function:
@@ -65,15 +66,19 @@ class Article:
 
     def table(self, needs: Needs) -> Table:
         if needs not in self._tables:
-            forms = {PLAIN: self._form(self.words, False)}
-            if needs.cased:
-                forms[CASED] = self._form(self.cased_words, True)
-            for language in needs.languages:
-                stem_of = _stems(language).__getitem__
-                forms[language] = "\t".join(" ".join(map(stem_of, part)) for part in self.words) + "\f"
-            letters = np.frombuffer("".join(forms.values()).encode(), np.uint8)
-            self._tables[needs] = Table(*_tabulate(letters, _seeds(*forms), needs.prefixed_forms))
+            self._tables[needs] = self.tabulate(needs, _ANY_KEY)
         return self._tables[needs]
+
+    def tabulate(self, needs: Needs, sought: Bools) -> Table:
+        """All keys of plain words, and the others whose `bucket_of` is `sought`."""
+        forms = {PLAIN: self._form(self.words, False)}
+        if needs.cased:
+            forms[CASED] = self._form(self.cased_words, True)
+        for language in needs.languages:
+            stem_of = _stems(language).__getitem__
+            forms[language] = "\t".join(" ".join(map(stem_of, part)) for part in self.words) + "\f"
+        letters = np.frombuffer("".join(forms.values()).encode(), np.uint8)
+        return Table(*_tabulate(letters, _seeds(*forms), needs.prefixed_forms, sought))
 
     def _form(self, words: list[list[str]], keep_case: bool) -> str:
         authors = "\n".join(" ".join(tokens(author, keep_case)) for author in self.document.authors)
@@ -144,23 +149,24 @@ def slot_of(slots: Ints, key: Any) -> Any:
 
 
 @brief
-def _occurrences(letters: Ints, seeds: Ints, prefixed_forms: int) -> Ints:
+def _occurrences(letters: Ints, seeds: Ints, prefixed_forms: int, sought: Bools) -> Ints:
     """Rows of a position and a key, from row 1 on."""
     found = np.empty((2 * len(letters) + 2, 2), np.int64)
     found[1, 0], found[1, 1] = 0, ALWAYS
     count, form, position, length, key, previous = 2, 0, 0, 0, seeds[0], ALWAYS
+    is_plain = True
     for letter in letters:
         if letter > _NEXT_WORD or letter not in (_NEXT_WORD, _NEXT_VALUE, _NEXT_FIELD, _NEXT_FORM):
             key, length = _extended(key, letter), length + 1
             if form < prefixed_forms and length > 1:
                 found[count, 0], found[count, 1] = position, key ^ _PREFIX
-                count += 1
+                count += sought[bucket_of(key ^ _PREFIX, len(sought))]
             continue
-        found[count, 0], found[count, 1] = position, key
-        found[count + 1, 0], found[count + 1, 1] = position, pair_key(previous, key)
-        count += 2
+        for own in (key, pair_key(previous, key)):
+            found[count, 0], found[count, 1] = position, own
+            count += is_plain or sought[bucket_of(own, len(sought))]
         if letter == _NEXT_FORM:
-            form, position = min(form + 1, len(seeds) - 1), 0
+            form, position, is_plain = min(form + 1, len(seeds) - 1), 0, False
         elif letter == _NEXT_FIELD:
             position = ((position >> FIELD_SHIFT) + 1) << FIELD_SHIFT
         else:
@@ -170,8 +176,8 @@ def _occurrences(letters: Ints, seeds: Ints, prefixed_forms: int) -> Ints:
 
 
 @brief
-def _tabulate(letters: Ints, seeds: Ints, prefixed_forms: int) -> tuple[Ints, Ints, Ints]:
-    entries, size, count = _occurrences(letters, seeds, prefixed_forms), 8, 0
+def _tabulate(letters: Ints, seeds: Ints, prefixed_forms: int, sought: Bools) -> tuple[Ints, Ints, Ints]:
+    entries, size, count = _occurrences(letters, seeds, prefixed_forms, sought), 8, 0
     while 2 * size < 3 * len(entries):
         size *= 2
     slots, keys = np.zeros((size, 2), np.int64), np.empty(len(entries), np.int64)

@@ -8,17 +8,14 @@ from functools import lru_cache
 from itertools import groupby, islice
 from operator import itemgetter
 
-import numpy as np
 import regex
 
-from recsys.arrays import Ints
 from recsys.content.documents import Document
 from recsys.content.words import UNSPACED_LETTER, plain_text, words
-from recsys.routing.articles import FIELD_SHIFT, Article, Table
-from recsys.routing.programs import positions_of, score_of, steps
-from recsys.routing.query import Query
+from recsys.routing.articles import Article
+from recsys.routing.programs import matched_places
+from recsys.routing.query import Compiled, Query
 from recsys.routing.tokens import first_character, joined
-from recsys.routing.tree import Node, Not, Term
 
 MAX_WORDS = 30
 EXCERPT_LENGTH = 240
@@ -30,7 +27,7 @@ _SPELLING, _IS_LETTER = regex.compile(_LETTER + "+", regex.V1), regex.compile(_L
 _NOT_ASCII = re.compile(r"(?<!\S)[!-~]*+[^\s!-~]\S*")
 
 
-def matched_words(query: Query, document: Document | Article) -> list[str]:
+def matched_words(query: Query | Compiled, document: Document | Article) -> list[str]:
     """The spellings in the title and the text that made them match. Give an `Article` to analyse it only once.
 
     >>> from recsys.routing.query import parse_query
@@ -38,33 +35,16 @@ def matched_words(query: Query, document: Document | Article) -> list[str]:
     ['CAFÉ', 'astronomers']
     """
     article = document if isinstance(document, Article) else Article(document)
-    table, found = article.table(query.needs), []
-    for term in _causes(query.tree, query.stemming, table, True):
-        if term.field in ("author", "tag"):
-            continue
-        for positions in positions_of(_program(term, query.stemming), *table[:2], _OCCURRENCES).tolist():
-            found += _spelled(article, positions)
+    table, found, places = article.table(query.needs), [], []
+    for field, place, is_last in matched_places(query.program, table.slots, table.entries, _OCCURRENCES).tolist():
+        places.append(place)
+        if is_last:
+            found += _spelled(article, field, places)
+            places = []
     return list(dict.fromkeys(found))[:MAX_WORDS]
 
 
-@lru_cache(maxsize=4096)
-def _program(node: Node, language: str) -> Ints:
-    return np.fromiter(steps(node, language), np.int64)
-
-
-def _causes(node: Node, language: str, table: Table, outcome: bool) -> Iterator[Term]:
-    """The terms that are in the article and lead the node to this outcome."""
-    if isinstance(node, Term):
-        yield from [node] * outcome
-    elif isinstance(node, Not):
-        yield from _causes(node.part, language, table, not outcome)
-    elif bool(score_of(_program(node, language), *table[:2])) == outcome:
-        for part in node.parts:
-            yield from _causes(part, language, table, outcome)
-
-
-def _spelled(article: Article, positions: list[int]) -> list[str]:
-    field, places = positions[0] >> FIELD_SHIFT, [position % (1 << FIELD_SHIFT) for position in positions]
+def _spelled(article: Article, field: int, places: list[int]) -> list[str]:
     text, cased = (article.document.title, article.text)[field], article.cased_words[field]
     if text.isascii():
         return [cased[place] for place in places]

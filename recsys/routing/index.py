@@ -6,13 +6,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from recsys.arrays import Floats, Ints, compiled
+from recsys.arrays import Bools, Floats, Ints, compiled
 from recsys.content.documents import Document
 from recsys.routing.articles import Article, Needs, Table, brief, bucket_of, slot_of
 from recsys.routing.programs import run, workspace
 from recsys.routing.query import HEADER, is_current, needs_of
 
 _MERGE_RATIO = 8
+_SOUGHT_BUCKETS = 2**17
 _NEVER = np.iinfo(np.int64).max
 
 
@@ -28,6 +29,7 @@ class _Shelf:
         self.alerts, self.code, self.starts = alerts, code, np.append(0, sizes.cumsum())
         headers = code[self.starts[:-1]].view(HEADER)
         self.needs: list[int] = np.unique(headers["needs"]).tolist()
+        self.unusual = np.flatnonzero(headers["needs"])
         self.step_ends = self.starts[:-1] + 1 + headers["steps"]
         self.buckets, self.postings = _file(code, self.starts, self.step_ends)
         self.by_alert = alerts.argsort()
@@ -74,6 +76,8 @@ class AlertIndex:
     def __init__(self) -> None:
         self._state: tuple[int, Sequence[_Shelf], Needs] = 0, (), Needs()
         self._updating = threading.Lock()
+        # Where the keys fall of queries with prefixes, case or stems. A removed query's marks only cost a little time.
+        self._sought = np.zeros(_SOUGHT_BUCKETS, np.bool_)
 
     def __len__(self) -> int:
         return sum(shelf.size for shelf in self._state[1])
@@ -88,8 +92,10 @@ class AlertIndex:
             revision, old = self._state[0] + 1, self._state[1]
             for shelf in old:
                 shelf.remove(changed, revision)
+            for shelf in new:
+                _mark(shelf.code, shelf.starts, shelf.unusual, self._sought)
             shelves = _tidied([shelf for shelf in (*old, *new) if shelf.size])
-            self._state = revision, shelves, needs_of([needs for shelf in shelves for needs in shelf.needs])
+            self._state = revision, shelves, needs_of(*{needs for shelf in shelves for needs in shelf.needs})
 
     def match(self, documents: Sequence[Document]) -> list[Matches]:
         revision, shelves, needs = self._state
@@ -97,7 +103,7 @@ class AlertIndex:
             return [Matches(np.empty(0, np.int64), np.empty(0)) for _ in documents]
         matches = []
         for document in documents:
-            table = Article(document).table(needs)
+            table = Article(document).tabulate(needs, self._sought)
             alerts, scores = map(np.concatenate, zip(*(shelf.match(table, revision) for shelf in shelves), strict=True))
             order = alerts.argsort()
             matches.append(Matches(alerts[order], scores[order]))
@@ -134,6 +140,13 @@ def _file(code: Ints, starts: Ints, step_ends: Ints) -> tuple[Ints, Ints]:
             place = buckets[bucket]
             postings[place, 0], postings[place, 1], postings[place, 2] = code[at], code[at + 1], row
     return buckets, postings
+
+
+@compiled
+def _mark(code: Ints, starts: Ints, rows: Ints, sought: Bools) -> None:
+    for row in rows:
+        for at in range(starts[row], starts[row + 1]):
+            sought[bucket_of(code[at], len(sought))] = True
 
 
 @brief

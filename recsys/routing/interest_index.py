@@ -14,7 +14,7 @@ from recsys.content.documents import Document
 from recsys.content.segments import places_in
 from recsys.content.terms import hashes_of
 from recsys.content.texts import Texts
-from recsys.routing.interest_vectors import TITLE, Vectors, is_word, score_items, stems
+from recsys.routing.interest_vectors import Vectors, score_items, stems
 from recsys.routing.interests import Interest
 from recsys.sparse import Rows
 
@@ -80,21 +80,6 @@ class InterestIndex:
         order = np.lexsort((alerts, rows))
         bounds = rows[order].searchsorted(np.arange(len(vectors.rows) + 1))
         return [Matches(alerts[order[first:end]], scores[order[first:end]]) for first, end in pairwise(bounds)]
-
-
-def matched_words(interest: Interest, document: Document | Vectors, texts: Texts, n: int = 5) -> list[str]:
-    """Up to n of the document's words that added most to its score, the best first, spelt as `words` gives them.
-
-    Give the document's `Vectors` to analyse it only once.
-    """
-    vectors = document if isinstance(document, Vectors) else Vectors.of([document], texts)
-    roots = stems(vectors.terms, interest.stemming)
-    parts: dict[str, float] = {}
-    for column, value in zip(vectors.rows.columns.tolist(), vectors.rows.values.tolist(), strict=True):
-        if roots[column] in interest.terms and is_word(roots[column]):
-            word = vectors.terms[column].removeprefix(TITLE)
-            parts[word] = parts.get(word, 0.0) + value * interest.terms[roots[column]]
-    return sorted((word for word in parts if parts[word] > 0), key=lambda word: -parts[word])[:n]
 
 
 def scores_of_items(interest: Interest, texts: Texts, items: Ints) -> Floats:

@@ -124,12 +124,46 @@ def score_of(program: Ints, slots: Ints, entries: Ints) -> float:
 
 
 @brief
-def positions_of(term: Ints, slots: Ints, entries: Ints, most: int) -> Ints:
-    """A row for each of a term's first occurrences, with the position of each word."""
-    cursors, found, count = np.empty(len(term) - 1, np.int64), np.empty((most, len(term) - 1), np.int64), 0
-    if _rewind(term, 0, slots, cursors):
-        while count < most and _advance(term, 0, entries, cursors):
-            for word in range(len(cursors)):
-                found[count, word] = entries[cursors[word], 0]
-            cursors[0], count = entries[cursors[0], 1], count + 1
+def _causes(program: Ints, slots: Ints, entries: Ints, stack: Floats, cursors: Ints) -> Ints:
+    """Where the terms are whose presence would be a cause of the match."""
+    terms, count = np.empty(len(program), np.int64), 0
+    wanted = np.empty(len(program), np.int8)  # for each term, 1 if it counts when its part matches, -1 when it fails
+    firsts, height, at = np.empty(len(program), np.int64), 0, 0  # the first term of each part that is still open
+    while at < len(program):
+        kind, _, size, _, _ = _unpacked(program[at])
+        if kind == _TERM:
+            terms[count], wanted[count], firsts[height] = at, 1, count
+            count, height, at = count + 1, height + 1, at + size
+        elif kind == _NOT:
+            for term in range(firsts[height - 1], count):
+                wanted[term] = -wanted[term]
+        else:
+            height -= size - 1
+            score = run(program, terms[firsts[height - 1]], at + 1, slots, entries, stack, cursors)
+            for term in range(firsts[height - 1], count):
+                if (wanted[term] > 0) != (score > 0):
+                    wanted[term] = 0
+        at += 1
+    return terms[:count][wanted[:count] > 0]
+
+
+@brief
+def matched_places(program: Ints, slots: Ints, entries: Ints, most: int) -> Ints:
+    """The first occurrences in the title and the text of each term that made the article match.
+
+    There is a row for each word: its field, its place there, and whether it is the last of its occurrence.
+    """
+    stack, cursors = workspace()
+    found, count = np.empty((most * len(program), 3), np.int64), 0
+    for at in _causes(program, slots, entries, stack, cursors):
+        _, field, size, _, _ = _unpacked(program[at])
+        if 1 < field < _TITLE_OR_TEXT or not _rewind(program, at, slots, cursors):
+            continue
+        for _ in range(most):
+            if not _advance(program, at, entries, cursors):
+                break
+            for word in range(size):
+                found[count, 0], found[count, 1] = divmod(entries[cursors[word], 0], 1 << FIELD_SHIFT)
+                found[count, 2], count = word == size - 1, count + 1
+            cursors[0] = entries[cursors[0], 1]
     return found[:count]

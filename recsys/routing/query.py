@@ -8,9 +8,10 @@ import struct
 import unicodedata
 import zlib
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from itertools import chain
 from operator import or_
+from typing import NamedTuple, Self
 
 import numpy as np
 import Stemmer
@@ -29,6 +30,7 @@ _FORMAT = 2
 
 VERSION = zlib.crc32(f"{_FORMAT} {unicodedata.unidata_version} {Stemmer.version()}".encode()) & 0xFFFF
 HEADER = np.dtype([("version", "<u2"), ("steps", "<u2"), ("needs", "<u4")])
+_HEADER_LAYOUT = "<HHI"
 _CASED, _PREFIXES, _CASED_PREFIXES = 1, 2, 4
 
 
@@ -42,7 +44,7 @@ class Query:
 
     @cached_property
     def needs(self) -> Needs:
-        return needs_of([self._packed_needs()])
+        return needs_of(self._packed_needs())
 
     @cached_property
     def program(self) -> Ints:
@@ -57,7 +59,7 @@ class Query:
         numbers = list(steps(self.tree, self.stemming))
         header = VERSION, len(numbers), self._packed_needs()
         numbers += chain.from_iterable(triggers_of(self.tree, self.stemming).keys)
-        return struct.pack(f"<HHI{len(numbers)}q", *header, *numbers)
+        return struct.pack(f"{_HEADER_LAYOUT}{len(numbers)}q", *header, *numbers)
 
     def _packed_needs(self) -> int:
         packed = int.from_bytes(self.stemming.encode(), "little") << 8
@@ -68,7 +70,20 @@ class Query:
         return packed
 
 
-def needs_of(packed: list[int]) -> Needs:
+class Compiled(NamedTuple):
+    """What it takes to run a query, from its stored form and with no parsing."""
+
+    program: Ints
+    needs: Needs
+
+    @classmethod
+    def of(cls, blob: bytes) -> Self:
+        _, step_count, needs = struct.unpack_from(_HEADER_LAYOUT, blob)
+        return cls(np.frombuffer(bytearray(blob), "<i8", step_count, HEADER.itemsize), needs_of(needs))
+
+
+@lru_cache
+def needs_of(*packed: int) -> Needs:
     """All that the queries with these headers need."""
     languages = frozenset((needs >> 8).to_bytes(3, "little").rstrip(b"\0").decode() for needs in packed) - {""}
     flags = reduce(or_, packed, 0)

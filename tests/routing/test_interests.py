@@ -7,8 +7,9 @@ import pytest
 from recsys.content.documents import Document
 from recsys.content.texts import NO_TEXTS, Texts
 from recsys.errors import InvalidInput
-from recsys.routing.interest_index import InterestIndex, matched_words
+from recsys.routing.interest_index import InterestIndex
 from recsys.routing.interest_thresholds import best_threshold
+from recsys.routing.interest_words import WeighedWords
 from recsys.routing.interests import MAX_TERMS, Interest, learn_interest
 
 SPACE = Document("Launch delayed", "The launch of the rocket was delayed, and the shuttle is not yet in orbit.")
@@ -60,7 +61,7 @@ def test_words_are_stemmed_only_on_request_and_highlighted_as_written():
     assert matching(learn_interest(NO_TEXTS, words={"Haus": 1}), [document]) == [False]
     interest = learn_interest(NO_TEXTS, words={"Haus": 3, "Gärten": 1, "alt": -1}, stemming="de")
     assert matching(interest, [document]) == [True]
-    assert matched_words(interest, document, NO_TEXTS) == ["hauser", "garten"]
+    assert WeighedWords(document, NO_TEXTS).best_for(interest) == ["hauser", "garten"]
 
 
 def test_a_declared_word_counts_though_the_whole_collection_has_it():

@@ -139,16 +139,15 @@ class Matcher:
         queries: dict[int, bytes | None] = dict.fromkeys(gone)
         interests: dict[int, Interest | None] = dict.fromkeys(gone if self._has_interests else ())
         for alert in alerts:
-            fields, query, learns = alert.fields, alert.query, has_profile(alert.fields)
-            if fields.get("paused"):
+            if (fields := alert.fields).get("paused"):
                 continue
-            if query:
-                fresh = query if is_current(query) else parse_query(fields["query"], fields.get("stemming")).compiled()
-                queries[alert.number] = fresh
-            if learns and alert.interest:
-                interests[alert.number], self._has_interests = Interest(**alert.interest), True
+            if query := current_query(alert):
+                queries[alert.number] = query
+            if interest := current_interest(alert):
+                interests[alert.number], self._has_interests = interest, True
+            needs_both = bool(query) and has_profile(fields)
             owner = sys.intern(fields["user"]), fields["name"]
-            self._alerts[alert.number] = Standing(*owner, fields["since"], learns and bool(query), Limits.of(fields))
+            self._alerts[alert.number] = Standing(*owner, fields["since"], needs_both, Limits.of(fields))
         self._queries.update(queries)
         if interests:
             self._interests.update(interests)
@@ -158,6 +157,17 @@ class Matcher:
         profiles = zip(users, self._service.store.users.declared(users), strict=True)
         members = {user for user, own in profiles if not set(audiences).isdisjoint(declared.audiences(own))}
         return [match for match in matches if match[1].user in members]
+
+
+def current_query(alert: StoredAlert) -> bytes | None:
+    """Compiled anew if another release stored it."""
+    if not alert.query or is_current(alert.query):
+        return alert.query
+    return parse_query(alert.fields["query"], alert.fields.get("stemming")).compiled()
+
+
+def current_interest(alert: StoredAlert) -> Interest | None:
+    return Interest(**alert.interest) if alert.interest and has_profile(alert.fields) else None
 
 
 def _as_matches(found: Any, alerts: Mapping[int, Standing]) -> list[Match]:

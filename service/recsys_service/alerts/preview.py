@@ -8,10 +8,10 @@ import numpy as np
 
 from recsys.catalogue import Selection
 from recsys.routing.interest_index import scores_of_items
+from recsys_service.alerts.highlighting import Highlighter
 from recsys_service.alerts.inbox import describe_match
 from recsys_service.alerts.learning import interest_of
 from recsys_service.alerts.matching import Limits
-from recsys_service.alerts.routing import Highlighter
 from recsys_service.alerts.saving import check_examples
 from recsys_service.alerts.specs import AlertSpec, has_profile
 from recsys_service.following import as_document
@@ -37,7 +37,7 @@ def preview_alert(service: Service, user: str, spec: AlertSpec, n: int) -> dict[
         newest, total = items[np.argsort(-catalogue.dates(items), kind="stable")[:n]].tolist(), len(items)
     ids = [catalogue.ids[item] for item in newest]
     found = [
-        describe_match(item, own, Highlighter(as_document(own), reader.view.texts).words(fields, interest))
+        describe_match(item, own, Highlighter(as_document(own), reader.view.texts).words(query, interest))
         for item, own in zip(ids, service.store.items.read(ids), strict=True)
     ]
     return {"understood": query and str(query), "total": int(total), "items": found}

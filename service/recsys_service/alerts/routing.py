@@ -4,21 +4,15 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
 from typing import Any
 
-from recsys.content.documents import Document
-from recsys.content.texts import Texts
-from recsys.routing import highlights, interest_index
-from recsys.routing.articles import Article
-from recsys.routing.interest_vectors import Vectors
 from recsys.routing.interests import Interest
-from recsys.routing.query import parse_query
+from recsys.routing.query import Compiled
 from recsys_profiles.alerts import StoredAlert
 from recsys_profiles.inboxes import Entry
+from recsys_service.alerts.highlighting import Highlighter
 from recsys_service.alerts.learning import relearn_stale
-from recsys_service.alerts.matching import Arrivals, Match
-from recsys_service.alerts.specs import has_profile
+from recsys_service.alerts.matching import Arrivals, Match, current_interest, current_query
 from recsys_service.following import CONTENT
 from recsys_service.inputs import ItemInput
 from recsys_service.service import Service
@@ -27,8 +21,6 @@ MOST_WORDS = 20
 CLAIM_SECONDS = 15
 _AT_ONCE = 200
 _READ = (*CONTENT, "groups", "audiences", "hidden", "deleted", "expires", "lapsed", "archived")
-
-_parsed = lru_cache(maxsize=50_000)(parse_query)
 
 
 def route_pending(service: Service, stopping: threading.Event | None = None) -> None:
@@ -61,45 +53,34 @@ def try_routing(service: Service, items: Sequence[ItemInput]) -> list[dict[str, 
     ]
 
 
-class Highlighter:
-    """Finds the words that made a document match, analysing it once for all its alerts."""
-
-    def __init__(self, document: Document, texts: Texts) -> None:
-        self._document, self._texts, self._article = document, texts, Article(document)
-
-    @cached_property
-    def _vectors(self) -> Vectors:
-        return Vectors.of([self._document], self._texts)
-
-    def words(self, fields: dict[str, Any], interest: Interest | None) -> list[str]:
-        query = _parsed(fields["query"], fields.get("stemming")) if "query" in fields else None
-        words = highlights.matched_words(query, self._article) if query else []
-        return words + (interest_index.matched_words(interest, self._vectors, self._texts) if interest else [])
-
-
 def _route(service: Service, rows: Sequence[tuple[str, int, dict[str, Any]]]) -> None:
     store, arrivals, now = service.store, Arrivals([fields for _, _, fields in rows]), round(time.time(), 3)
     found = [
         [match for match in matches if match[1].since < revision]
         for (_, revision, _), matches in zip(rows, service.matcher.match(arrivals), strict=True)
     ]
-    alerts = {alert.number: alert for alert in store.alerts.read(list({match[0] for own in found for match in own}))}
+    stored = store.alerts.read(list({match[0] for own in found for match in own}))
+    grounds = {alert.number: _grounds(alert) for alert in stored}
     entries, texts = defaultdict(list), service.matcher.texts()
     for (item, _, _), document, matches in zip(rows, arrivals.documents, found, strict=True):
         by_user: defaultdict[str, list[Match]] = defaultdict(list)
         for match in matches:
-            if match[0] in alerts:
+            if match[0] in grounds:
                 by_user[match[1].user].append(match)
         highlighter = Highlighter(document, texts)
         for user, own in by_user.items():
-            words = dict.fromkeys(word for number, _, _ in own for word in _words(highlighter, alerts[number]))
-            names, score = sorted(alert.name for _, alert, _ in own), sum(score for _, _, score in own)
-            entries[user].append(Entry(item, names, list(words)[:MOST_WORDS], round(score, 4), now))
+            names, words, total = [], [], 0.0
+            for number, alert, score in own:
+                names.append(alert.name)
+                words += highlighter.words(*grounds[number])
+                total += score
+            words = list(dict.fromkeys(words))[:MOST_WORDS]
+            entries[user].append(Entry(item, sorted(names), words, round(total, 4), now))
     if users := store.inboxes.deliver(entries):
         store.agenda("deliveries").hasten(users, now)
         service.wake("deliver")
 
 
-def _words(highlighter: Highlighter, alert: StoredAlert) -> list[str]:
-    interest = Interest(**alert.interest) if alert.interest and has_profile(alert.fields) else None
-    return highlighter.words(alert.fields, interest)
+def _grounds(alert: StoredAlert) -> tuple[Compiled | None, Interest | None]:
+    query = current_query(alert)
+    return Compiled.of(query) if query else None, current_interest(alert)
