@@ -1,6 +1,7 @@
 """The worker. Its threads only wait and talk to Redis; training gets a process of its own."""
 
 import contextlib
+import gc
 import logging
 import os
 import subprocess
@@ -85,6 +86,7 @@ def run_worker(service: Service) -> None:
     alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     threads = sum(AT_ONCE.values()) + 1
     wait_for_broker(app)
+    gc.set_threshold(20_000)  # by default, every stretch of routing sets off a walk through all the alerts
     worker = app.Worker(pool="threads", concurrency=threads, queues=sorted({*QUEUES.values()}), quiet=True, **alone)
     try:
         worker.start()
