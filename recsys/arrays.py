@@ -67,6 +67,24 @@ def prefetch_row(table: Floats, row: int) -> None:
         prefetch(table, row * table.shape[1] + min(column, table.shape[1] - 1))
 
 
+def rows_among(known: Ints) -> NDArray[np.int32]:
+    """Each item's place among the `known`, which ascend. All others get one more row, which a clipped `take` finds.
+
+    >>> rows_among(np.array([0, 2])).take([0, 1, 2, 9], mode="clip")
+    array([0, 2, 1, 2], dtype=int32)
+    """
+    rows = np.full(known.max(initial=0) + 2, len(known), np.int32)
+    rows[known] = np.arange(len(known))
+    return rows
+
+
+def row_products(table: Floats, rows: Ints, vector: Floats) -> Floats:
+    """`table[rows] @ vector`, but row by row: a matrix product would round a result according to its place."""
+    is_few = len(rows) < len(table) // 4
+    products: Floats = np.vecdot(table.take(rows, axis=0), vector) if is_few else np.vecdot(table, vector)[rows]
+    return products
+
+
 def pick(values: Floats, items: Ints, missing: float = np.nan) -> Floats:
     """`values[items]`, with `missing` for the items that arrived after `values` was computed.
 

@@ -88,6 +88,10 @@ class Rows:
     def entry_rows(self) -> Ints:
         return np.arange(len(self)).repeat(np.diff(self.starts))
 
+    def where(self, keep: Bools) -> "Rows":
+        """The same rows, with only these entries."""
+        return Rows(*map(read_only, (kept_starts(self.starts, keep), self.columns[keep], self.values[keep])))
+
     def sums(self) -> NDArray[np.float32]:
         return np.bincount(self.entry_rows, self.values, len(self)).astype(np.float32)
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from recsys.arrays import Bools, Floats, Ints, pick
-from recsys.collaborative.factors import Recipe, Taste, both_ways, factorise, fold_in, whiten
+from recsys.arrays import Bools, Floats, Ints, row_products, rows_among
+from recsys.collaborative.factors import Recipe, factorise, fold_in, transposed, whiten
 from recsys.collaborative.ranks import discounts
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
-from recsys.sparse import kept_starts
+from recsys.sparse import Rows, kept_starts, read_only
 
 HALF_TRUSTED = 5
 """The cosine with an item that this many users like counts half."""
@@ -49,6 +49,15 @@ class AlsSettings(ModelSettings):
 
 
 @dataclass(frozen=True)
+class Taste:
+    """A user among the factors: `vector` is the sum of their items' vectors, each times its pull."""
+
+    vector: Floats
+    items: Ints
+    pulls: Floats
+
+
+@dataclass(frozen=True)
 class Als(Model[Taste]):
     """Alternating least squares (Hu, Koren and Volinsky 2008), with the user folded in from their live profile.
 
@@ -62,6 +71,7 @@ class Als(Model[Taste]):
     Settings: ClassVar[type[ModelSettings]] = AlsSettings
 
     recipe: Recipe
+    rows: NDArray[np.int32]  # of each item; the last row stands for all that nobody likes, and for newer ones
     vectors: NDArray[np.float32]  # whitened, which changes no score and makes the fold-in cheap
     scales: NDArray[np.float32]  # vectors * scales has the true lengths and angles
     norms: NDArray[np.float32]  # NaN for an item without an opinion
@@ -70,75 +80,88 @@ class Als(Model[Taste]):
     @classmethod
     def fit(cls, data: Interactions, settings: AlsSettings) -> Self:
         fans = np.bincount(data.items[data.strengths > 0], minlength=data.item_count)
-        recipe = _first_guess(data, fans, settings)
-        if not fans.any():
-            return cls(recipe, np.zeros((0, 0), np.float32), *np.zeros((3, 0), np.float32))
+        rows, fans = rows_among(np.flatnonzero(fans)), fans[fans > 0]
+        by_user = _strengths(data, rows)
+        recipe = _first_guess(by_user, fans, settings)
+        if not len(fans):
+            return cls(
+                recipe,
+                rows,
+                np.zeros((1, 0), np.float32),
+                np.zeros(0, np.float32),
+                *np.full((2, 1), np.nan, np.float32),
+            )
         if settings.regularisation is None:
-            recipe = replace(recipe, regularisation=_best_regularisation(data, recipe))
-        vectors, scales = whiten(factorise(*both_ways(data, data.strengths != 0), recipe), recipe.regularisation)
+            recipe = replace(recipe, regularisation=_best_regularisation(by_user, len(fans), recipe))
+        vectors, scales = whiten(factorise(by_user, transposed(by_user, len(fans)), recipe), recipe.regularisation)
+        vectors, fans = np.pad(vectors, [(0, 1), (0, 0)]), np.append(fans, 0)
         norms = np.linalg.norm(vectors * scales, axis=1)
-        norms[(fans == 0) | (norms <= FAINTEST_ITEM * norms.max())] = np.nan  # such a vector is rounding noise
-        return cls(recipe, vectors, scales, norms, (fans / (fans + HALF_TRUSTED)).astype(np.float32))
+        norms[norms <= FAINTEST_ITEM * norms.max()] = np.nan  # such a vector is rounding noise
+        return cls(recipe, rows, vectors, scales, norms, (fans / (fans + HALF_TRUSTED)).astype(np.float32))
 
     def personalise(self, profile: Profile) -> Taste | None:
-        usable = ((profile.strengths != 0) & (pick(self.norms, profile.items) > 0)).nonzero()[0][-MOST_OPINIONS:]
+        rows = self._rows(profile.items)
+        usable = ((profile.strengths != 0) & (self.norms[rows] > 0)).nonzero()[0][-MOST_OPINIONS:]
         strengths = profile.strengths[usable]
         if not (strengths > 0).any():
             return None
-        return fold_in(self.vectors, profile.items[usable], strengths, self.recipe.alpha)
+        vector, pulls = fold_in(self.vectors[rows[usable]], strengths, self.recipe.alpha)
+        return Taste(vector, profile.items[usable], pulls)
 
     def score(self, state: Taste, items: Ints) -> Floats:
-        return self._products(state.vector, items)
+        rows = self._rows(items)
+        return np.where(self.norms[rows] > 0, row_products(self.vectors, rows, state.vector), np.nan)
 
     def explain(self, state: Taste, item: int) -> list[Reason]:
-        parts = state.pulls * (self.vectors[state.items] @ self.vectors[item])
+        parts = state.pulls * (self.vectors[self._rows(state.items)] @ self.vectors[self.rows[item]])
         return [Reason("item", part, own) for part, own in zip(parts.tolist(), state.items.tolist(), strict=True)]
 
     def similar(self, item: int, items: Ints) -> Floats:
-        if item >= len(self.norms) or np.isnan(self.norms[item]):
+        row, rows = self.rows.take(item, mode="clip"), self._rows(items)
+        if np.isnan(self.norms[row]):
             return super().similar(item, items)
-        direction = self.vectors[item] * self.scales**2 / self.norms[item]
-        return self._products(direction, items) * pick(self.trust / self.norms, items)
+        direction = self.vectors[row] * self.scales**2 / self.norms[row]
+        likeness: Floats = row_products(self.vectors, rows, direction) * self.trust[rows] / self.norms[rows]
+        return likeness
 
-    def _products(self, vector: Floats, items: Ints) -> Floats:
-        """Row by row: a matrix product would round an item's result differently according to its place."""
-        if len(items) < len(self.vectors) // 4:
-            products = np.vecdot(self.vectors.take(items, axis=0, mode="clip"), vector)
-        else:
-            products = pick(np.vecdot(self.vectors, vector), items)
-        return np.where(pick(self.norms, items) > 0, products, np.nan)
+    def _rows(self, items: Ints) -> Ints:
+        return self.rows.take(items, mode="clip")
 
 
-def _first_guess(data: Interactions, fans: Ints, settings: AlsSettings) -> Recipe:
+def _strengths(data: Interactions, rows: Ints) -> Rows:
+    """By user, for those who have any. An item that nobody likes would only get factors of 0, and is left out."""
+    columns = rows.take(data.items, mode="clip")
+    keep = (data.strengths != 0) & (columns < rows[-1])
+    return Rows(*map(read_only, (np.unique(kept_starts(data.starts, keep)), columns[keep], data.strengths[keep])))
+
+
+def _first_guess(by_user: Rows, fans: Ints, settings: AlsSettings) -> Recipe:
     """More items need more factors, sparser data more confidence, and better-known items more regularisation."""
-    liked = data.strengths[data.strengths > 0]
-    items, users = (
-        max(int(np.count_nonzero(fans)), 1),
-        len(np.unique(kept_starts(data.starts, data.strengths != 0))) - 1,
-    )
-    factors = min(items ** (2 / 3) / 4, 256, MOST_CELLS / max(data.item_count, 1), (MOST_WORK / (users + items)) ** 0.5)
-    typical = float(liked.mean()) if len(liked) else 1.0
-    alpha = settings.alpha or float(np.clip(np.sqrt(users * items / max(len(liked), 1)) / 2, 1, 30)) / typical
-    usual_fans = np.median(fans[data.items[data.strengths > 0]]) if len(liked) else 1
+    liked, items, users = by_user.where(by_user.values > 0), max(len(fans), 1), len(by_user)
+    likes = len(liked.values)
+    factors = min(items ** (2 / 3) / 4, 256, MOST_CELLS / items, (MOST_WORK / (users + items)) ** 0.5)
+    typical = float(liked.values.mean()) if likes else 1.0
+    alpha = settings.alpha or float(np.clip(np.sqrt(users * items / max(likes, 1)) / 2, 1, 30)) / typical
+    usual_fans = np.median(fans[liked.columns], overwrite_input=True) if likes else 1
     regularisation = settings.regularisation or alpha * typical * float(np.sqrt(usual_fans / 2))
     return Recipe(
         settings.factors or 8 * max(round(factors / 8), 1), alpha, regularisation, settings.iterations, settings.seed
     )
 
 
-def _best_regularisation(data: Interactions, guess: Recipe) -> float:
+def _best_regularisation(by_user: Rows, item_count: int, guess: Recipe) -> float:
     """Double or halve the guess for as long as that ranks held-out likes higher."""
-    hide = _held_out(data, guess.seed)
-    judges = np.unique(data.users[hide]).tolist()
-    if len(judges) < FEWEST_JUDGES:
+    hide = _held_out(by_user, guess.seed)
+    known, hidden = by_user.where(~hide), by_user.where(hide)
+    questions = [(*known.row(user), hidden.row(user)[0]) for user in np.flatnonzero(np.diff(hidden.starts)).tolist()]
+    if len(questions) < FEWEST_JUDGES:
         return guess.regularisation
-    questions = [_question(data, hide, user) for user in judges]
-    known = both_ways(data, (data.strengths != 0) & ~hide)
+    by_item = transposed(known, item_count)
 
     @cache
     def gain(step: int) -> float:
         trial = replace(guess, regularisation=guess.regularisation * 2.0**step, iterations=TRIAL_ITERATIONS)
-        vectors, _ = whiten(factorise(*known, trial), trial.regularisation)
+        vectors, _ = whiten(factorise(known, by_item, trial), trial.regularisation)
         if np.square(vectors).sum() < FADED:
             return 0.0
         blocks = (questions[at : at + _JUDGES_AT_ONCE] for at in range(0, len(questions), _JUDGES_AT_ONCE))
@@ -150,26 +173,21 @@ def _best_regularisation(data: Interactions, guess: Recipe) -> float:
     return guess.regularisation * 2.0**step
 
 
-def _held_out(data: Interactions, seed: int) -> Bools:
+def _held_out(by_user: Rows, seed: int) -> Bools:
     """Some of the likes of some users, each of whom keeps their first."""
-    random = np.random.default_rng(seed)
-    likes = np.flatnonzero(data.strengths > 0)
-    later = likes[1:][np.diff(data.users[likes]) == 0]
+    random, users = np.random.default_rng(seed), by_user.entry_rows
+    likes = np.flatnonzero(by_user.values > 0)
+    later = likes[1:][np.diff(users[likes]) == 0]
     drawn = later[random.random(len(later)) < HELD_OUT_SHARE]
-    judges = random.permutation(np.unique(data.users[drawn]))[:MOST_JUDGES]
-    hide = np.zeros(len(data.items), np.bool_)
-    hide[drawn[np.isin(data.users[drawn], judges)]] = True
+    judges = random.permutation(np.unique(users[drawn]))[:MOST_JUDGES]
+    hide = np.zeros(len(users), np.bool_)
+    hide[drawn[np.isin(users[drawn], judges)]] = True
     return hide
-
-
-def _question(data: Interactions, hide: Bools, user: int) -> Question:
-    own = slice(data.starts[user], data.starts[user + 1])
-    return data.items[own][~hide[own]], data.strengths[own][~hide[own]], data.items[own][hide[own]]
 
 
 def _gain(vectors: Floats, alpha: float, questions: list[Question]) -> float:
     """The sum of their normalised discounted cumulative gains, over the whole catalogue."""
-    tastes = np.array([fold_in(vectors, items, strengths, alpha).vector for items, strengths, _ in questions])
+    tastes = np.array([fold_in(vectors[items], strengths, alpha)[0] for items, strengths, _ in questions])
     total = 0.0
     for scores, (known, _, wanted) in zip(tastes @ vectors.T, questions, strict=True):
         scores[known] = -np.inf

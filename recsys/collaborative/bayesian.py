@@ -7,13 +7,15 @@ import numpy as np
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from recsys.arrays import Floats, Ints
+from recsys.arrays import Floats, Ints, pick, row_products, rows_among
 from recsys.collaborative.days import Ratings, opens_day
 from recsys.collaborative.gibbs import MOST_WEIGHT, USER_NOISE_PRIOR, sample
 from recsys.collaborative.traits import Traits, contents, eras, habits
+from recsys.content.filters import EXACT_UP_TO
 from recsys.content.texts import Texts
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
+from recsys.ranking.ordering import best_places
 from recsys.scale import Scale
 from recsys.sparse import kept_starts
 
@@ -106,8 +108,7 @@ class BayesianMf(Model[Rater]):
         mean = float(values.mean(dtype=np.float64))
         spread = max(float(values.std(dtype=np.float64)), (data.scale.high - data.scale.low) / 20)
         known = np.flatnonzero(np.bincount(data.items[rated]))
-        rows = np.full(known[-1] + 2, len(known), np.int32)
-        rows[known] = np.arange(len(known))
+        rows = rows_among(known)
         starts = np.unique(kept_starts(data.starts, rated))
         users = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
         values -= mean
@@ -155,12 +156,25 @@ class BayesianMf(Model[Rater]):
     def score(self, state: Rater, items: Ints) -> Floats:
         return self._ratings(state, items, cautious=True)
 
+    def candidates(self, state: Rater, items: Ints, n: int) -> Ints:
+        """Where many items are judged by their content, the index finds the best of those."""
+        assert self.items is not None
+        table, keep = self.items, self.items.rows.take(items, mode="clip") < self.items.rows[-1]
+        if len(unrated := np.flatnonzero(~keep)) <= EXACT_UP_TO:
+            return items
+        words, topics = _content_weights(self.texts, table, np.append(np.float32(1), state.vector[1:]))
+        rough = pick(self.texts.score(table.terms, words, None, "presence"), items[unrated])
+        keep[unrated[best_places(rough + self.texts.topic_score(topics, items[unrated]), 2 * n)]] = True
+        return items[keep]
+
     def explain(self, state: Rater, item: int) -> list[Reason]:
         assert self.items is not None
         table, row = self.items, self.items.rows.take(item, mode="clip")
         vector, bias = table.vectors[row].astype(np.float64), float(table.biases[row])
         if row == table.rows[-1]:
-            content = _content(self.texts, table, np.array([item]), np.eye(len(vector), dtype=np.float32))[:, 0]
+            content = np.concatenate(
+                [_content(self.texts, table, np.array([item]), axis) for axis in np.eye(len(vector))]
+            )
             vector[1:], bias = vector[1:] + content[1:], bias + content[0]
         # How generous the user is lifts all items alike, so it is no reason for this one.
         factors = np.append(0, vector[1:])
@@ -175,17 +189,12 @@ class BayesianMf(Model[Rater]):
         return reasons + [Reason("item", part, cause) for part, cause in own]
 
     def _ratings(self, state: Rater, items: Ints, cautious: bool) -> Floats:
-        """Row by row: a matrix product would round an item's result differently according to its place."""
         assert self.items is not None
         table, rows = self.items, self.items.rows.take(items, mode="clip")
-        if len(rows) < len(table.vectors):
-            ratings = np.vecdot(table.vectors.take(rows, axis=0), state.vector)
-        else:
-            ratings = np.vecdot(table.vectors, state.vector)[rows]
-        ratings += table.biases[rows]
+        ratings = row_products(table.vectors, rows, state.vector) + table.biases[rows]
         if len(unrated := (rows == table.rows[-1]).nonzero()[0]):
             direction = np.append(np.float32(1), state.vector[1:])
-            content = _content(self.texts, table, items[unrated], direction[None])[0]
+            content = _content(self.texts, table, items[unrated], direction)
             ratings[unrated] += (
                 content if cautious else np.where(np.isnan(content), table.usual_content @ direction, content)
             )
@@ -194,14 +203,18 @@ class BayesianMf(Model[Rater]):
         return np.asarray(self.mean + self.spread * ratings, np.float32)
 
 
-def _content(texts: Texts, table: Items, items: Ints, directions: Floats) -> Floats:
-    """How far its content moves each item's bias and factors along each direction. NaN for an item without text."""
-    moves, topics = np.empty((len(directions), len(items)), np.float32), np.zeros(texts.lsa.loadings.shape[1])
-    for move, slopes in zip(moves, directions @ table.content_slopes.T, strict=True):
-        topics[: len(slopes) - len(table.terms)] = slopes[len(table.terms) :]
-        move[:] = texts.score(table.terms, slopes[: len(table.terms)], items, "presence")
-        move += texts.topic_score(topics, items)
-    return moves
+def _content(texts: Texts, table: Items, items: Ints, direction: Floats) -> Floats:
+    """How far its content moves each item's bias and factors along the direction. NaN for an item without text."""
+    words, topics = _content_weights(texts, table, direction)
+    return texts.score(table.terms, words, items, "presence") + texts.topic_score(topics, items)
+
+
+def _content_weights(texts: Texts, table: Items, direction: Floats) -> tuple[Floats, Floats]:
+    """For the terms, and for all topics."""
+    words, leading = np.split(table.content_slopes @ direction, [len(table.terms)])
+    topics = np.zeros(texts.lsa.loadings.shape[1])
+    topics[: len(leading)] = leading
+    return words, topics
 
 
 def _day_biases(weighted: Floats, surprises: Floats, firsts: Ints, precision: Floats, variance: float) -> Floats:

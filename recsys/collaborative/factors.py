@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Bools, Floats, Ints, prefetch_row, vectorised
-from recsys.profiles import Interactions
-from recsys.sparse import Rows, kept_starts, read_only
+from recsys.arrays import Floats, Ints, prefetch_row, vectorised
+from recsys.sparse import Rows
 
 FAINTEST_AXIS = 1e-4
 """An axis that regularisation has shrunk below this share of the strongest is dropped, which speeds up serving."""
@@ -26,40 +25,37 @@ class Recipe:
     seed: int
 
 
-@dataclass(frozen=True)
-class Taste:
-    """A user among the factors: `vector` is the sum of their items' vectors, each times its pull."""
-
-    vector: Floats
-    items: Ints
-    pulls: Floats
-
-
-def both_ways(data: Interactions, keep: Bools) -> tuple[Rows, Rows]:
-    """The strengths of these rows, by user and by item. Users who have none are left out."""
-    starts, items, strengths = np.unique(kept_starts(data.starts, keep)), data.items[keep], data.strengths[keep]
-    users = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
-    return Rows(*map(read_only, (starts, items, strengths))), Rows.of(items, users, strengths, data.item_count)
+def transposed(by_user: Rows, item_count: int) -> Rows:
+    users = np.arange(len(by_user), dtype=np.int32).repeat(np.diff(by_user.starts))
+    return Rows.of(by_user.columns, users, by_user.values, item_count)
 
 
 def factorise(by_user: Rows, by_item: Rows, recipe: Recipe) -> Floats:
     """The item factors Y of Hu, Koren and Volinsky (2008), by conjugate gradients (Takács, Pilászy and Tikk 2011)."""
     random = np.random.default_rng(recipe.seed)
-    users, items = (random.random((len(side), recipe.factors), np.float32) / 100 for side in (by_user, by_item))
+    of_users, of_items = (
+        _Side(rows, random.random((len(rows), recipe.factors), np.float32) / 100) for rows in (by_user, by_item)
+    )
     for _ in range(recipe.iterations):
-        users = _improved(users, by_user, items, recipe)
-        items = _improved(items, by_item, users, recipe)
-    return items.astype(np.float64)
+        of_users.improve(of_items, recipe)
+        of_items.improve(of_users, recipe)
+    return of_items.vectors @ of_items.basis
 
 
-def _improved(vectors: Floats, strengths: Rows, others: Floats, recipe: Recipe) -> Floats:
-    """Solved in the basis that whitens the others, where a step costs a row its entries and not the factors squared."""
-    spreads, axes = np.linalg.eigh((others.T @ others).astype(np.float64))
-    scales = np.sqrt(spreads.clip(min=1e-7 * spreads[-1]) + recipe.regularisation)  # the least are rounding noise
-    whitening = (axes / scales).astype(np.float32)
-    vectors = vectors @ (axes * scales).astype(np.float32)
-    _descend(*strengths.arrays, np.float32(recipe.alpha), others @ whitening, vectors)
-    return vectors @ whitening.T
+class _Side:
+    """All users or all items. Their factors are `vectors` times `basis`."""
+
+    def __init__(self, strengths: Rows, factors: Floats) -> None:
+        self.strengths, self.vectors, self.basis = strengths, factors, np.eye(factors.shape[1])
+
+    def improve(self, other: "_Side", recipe: Recipe) -> None:
+        """In the basis that whitens the others, a step costs a row its entries and not the factors squared."""
+        spreads, axes = np.linalg.eigh(other.basis.T @ (other.vectors.T @ other.vectors) @ other.basis)
+        scales = np.sqrt(spreads.clip(min=1e-7 * spreads[-1]) + recipe.regularisation)  # the least are rounding noise
+        self.vectors = self.vectors @ (self.basis @ (axes * scales)).astype(np.float32)
+        self.basis = (axes / scales).T
+        whitened = other.vectors @ (other.basis @ self.basis.T).astype(np.float32)
+        _descend(*self.strengths.arrays, np.float32(recipe.alpha), whitened, self.vectors)
 
 
 @vectorised
@@ -137,16 +133,18 @@ def whiten(factors: Floats, regularisation: float) -> tuple[NDArray[np.float32],
     return (factors @ (axes[:, kept] / scales)).astype(np.float32), scales.astype(np.float32)
 
 
-def fold_in(vectors: Floats, items: Ints, strengths: Floats, alpha: float) -> Taste:
-    """The exact least-squares user for whitened vectors, solved over their items or the axes, whichever are fewer."""
-    rows, extra = vectors[items], alpha * np.abs(strengths)
-    targets = (1 + extra) * (strengths > 0)
-    weighted = rows.T * extra
-    if len(items) <= vectors.shape[1]:
+def fold_in(rows: Floats, strengths: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """The exact least-squares user for their items' whitened vectors, and what each of those counts for in it.
+
+    It is solved over the items or the axes, whichever are fewer.
+    """
+    extra = alpha * np.abs(strengths)
+    targets, weighted = (1 + extra) * (strengths > 0), rows.T * extra
+    if len(rows) <= rows.shape[1]:
         pulls = _solve_plus_identity((rows @ weighted).T, targets)
-        return Taste(pulls @ rows, items, pulls)
+        return pulls @ rows, pulls
     vector = _solve_plus_identity(weighted @ rows, targets @ rows)
-    return Taste(vector, items, targets - vector @ weighted)
+    return vector, targets - vector @ weighted
 
 
 def _solve_plus_identity(matrix: Floats, targets: Floats) -> Floats:

@@ -113,8 +113,7 @@ class KernelPerceptron(Model[Taste]):
         return Taste(vector, items, weights[: len(items)])
 
     def score(self, state: Taste, items: Ints) -> Floats:
-        rows, known = self.items.rows(items)
-        return np.where(known, np.vecdot(rows, state.vector), np.nan)
+        return self.items.products(items, state.vector)
 
     def predict(self, state: Taste, items: Ints) -> Floats:
         return self.levels.expected(self.score(state, items), self.thresholds)

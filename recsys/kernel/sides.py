@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Bools, Floats, Ints
+from recsys.arrays import Bools, Floats, Ints, row_products
 from recsys.content.segments import places_in
 from recsys.content.texts import Texts
 from recsys.kernel.attributes import Attributes, ItemAttributes, UserAttributes
@@ -81,15 +81,27 @@ class ItemTable:
     def rows(self, items: Ints) -> tuple[Floats, Bools]:
         """The rows, with the content of new and edited items as it is now, and which of the items are known."""
         rows, known = self.table.take(items, axis=0, mode="clip"), self.known.take(items, mode="clip")
-        changed = items >= len(self.table) - 1
-        for segment in self.texts.segments[1:]:
-            changed |= places_in(segment.items, items) >= 0
-        if changed.any():
+        if (changed := self._are_changed(items)).any():
             end, guessed = 1 + self.attributes.width, changed & ~self.touched.take(items, mode="clip")
             rows[changed, 1:end] = self.attributes.features(self.texts, items[changed])
             rows[guessed, end:] = self.guess.vectors(rows[guessed, 1:end])
             known[guessed] = self.attributes.describes(self.texts, items[guessed])
         return rows, known
+
+    def products(self, items: Ints, vector: Floats) -> Floats:
+        """`rows` times the vector, without a copy of them all. NaN for an item that is not known."""
+        places = np.minimum(items, len(self.table) - 1)
+        products, known = row_products(self.table, places, vector), self.known[places]
+        if (changed := self._are_changed(items)).any():
+            rows, known[changed] = self.rows(items[changed])
+            products[changed] = np.vecdot(rows, vector)
+        return np.where(known, products, np.nan)
+
+    def _are_changed(self, items: Ints) -> Bools:
+        changed = items >= len(self.table) - 1
+        for segment in self.texts.segments[1:]:
+            changed |= places_in(segment.items, items) >= 0
+        return changed
 
 
 def _kernel(weights: Weights, attributes: Floats, correlations: Floats) -> Kernel:

@@ -24,6 +24,15 @@ def genres():
     return fit(with_documents(interactions(genre_fans()), genre_documents()))
 
 
+def test_a_shortlist_of_many_unrated_items_holds_the_best(genres):
+    new = {60 + at: document for at, document in enumerate([*genre_documents()] * 100)}
+    model, items = genres.with_texts(genres.texts.with_documents(new)), np.arange(6060)
+    state = model.personalise(profile(FAN_ROWS))
+    shortlist = model.candidates(state, items, 100)
+    assert len(shortlist) < 300
+    assert_allclose(*(np.sort(model.score(state, among))[-100:] for among in (shortlist, items)), atol=1e-5)
+
+
 def test_a_draw_comes_from_the_exact_posterior():
     random = np.random.default_rng(0)
     vectors, (values, pull, noise) = random.normal(size=(9, 4)), (random.normal(size=size) for size in (6, 4, 4))

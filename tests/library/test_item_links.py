@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 
+from recsys.collaborative import pairs
 from recsys.collaborative.ease import Ease
 from recsys.collaborative.repeat import Repeat
 from recsys.collaborative.sequence import Sequence
@@ -53,6 +55,34 @@ def test_walk_follows_its_formula():
     np.fill_diagonal(links, 0)
     model = Walk.fit(data, settings)
     assert_allclose(model.score(model.personalise(data.profile(0)), ITEMS), matrix[0] @ links, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kept", [1, 2, 7, 24])
+def test_an_item_keeps_its_strongest_links(kept):
+    _, data = random_clicks(kept)
+    whole, cut = (Walk.fit(data, Walk.Settings(links=links)).links for links in (1000, kept))
+    for item in ITEMS:
+        strengths = dict(zip(*whole.row(item), strict=True))
+        assert sorted(cut.row(item)[1]) == sorted(strengths.values())[-kept:]
+        assert dict(zip(*cut.row(item), strict=True)).items() <= strengths.items()
+
+
+def test_a_large_catalogue_keeps_fewer_links_an_item(monkeypatch):
+    monkeypatch.setattr(pairs, "MOST_LINKS", 22 * len(ITEMS))
+    assert np.diff(Walk.fit(random_clicks(0)[1], Walk.Settings()).links.starts).tolist() == [22] * len(ITEMS)
+
+
+def test_sequence_follows_its_formula_both_ways():
+    random, follows = np.random.default_rng(0), np.zeros((len(ITEMS), len(ITEMS)))
+    orders = [random.permutation(ITEMS)[: random.integers(1, 12)] for _ in range(60)]
+    for order in orders:
+        for gap in (1, 2, 3):
+            follows[order[:-gap], order[gap:]] += 0.88 ** (gap - 1)
+    counts = np.bincount(np.concatenate(orders)) + 3
+    model = Sequence.fit(interactions(map(clicks, orders)), Sequence.Settings(window=3))
+    for links, sums in ((model.after, follows), (model.before, follows.T)):
+        expected = np.sqrt(sums / counts[:, None] / np.sqrt(counts))
+        assert_allclose(csr_array(links.arrays[::-1], sums.shape).toarray(), expected, rtol=1e-5)
 
 
 def test_sequence_goes_on_from_the_newest_item():
