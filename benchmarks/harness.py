@@ -59,15 +59,20 @@ def opened(recsys):
     return open_service(Settings(data_dir=recsys.folder / "data", api_key=KEY, redis_url=None))
 
 
+def _wait(recsys, condition):
+    wait_for(lambda: recsys.process.poll() is not None or condition(), 3600)
+    assert recsys.process.poll() is None, recsys.output()
+
+
 def train(recsys):
     job = recsys.api.post("/train")["job"]
-    wait_for(lambda: recsys.api.get(f"/jobs/{job}")["finished"], 3600)
+    _wait(recsys, lambda: recsys.api.get(f"/jobs/{job}")["finished"])
     assert recsys.api.get(f"/jobs/{job}")["error"] is None
     settle(recsys)
 
 
 def settle(recsys):
-    wait_for(lambda: recsys.api.get("/status")["backlog"] == 0, 3600)
+    _wait(recsys, lambda: recsys.api.get("/status")["backlog"] == 0)
 
 
 def own_redis(recsys):

@@ -1,7 +1,7 @@
 """What is measured on: a publisher's ratings, or a news archive with simulated readers."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -109,15 +109,24 @@ def vocabulary(texts, rarest, commonest):
     return sorted(word for word in plain if rarest <= counts[word] / len(texts) <= commonest)
 
 
+def _subjects(items):
+    """Sets of articles: the newsgroups, or where there are too few, those that share a word."""
+    groups = defaultdict(set)
+    for item in items:
+        for group in item["tags"]:
+            groups[group].add(item["id"])
+    if subjects := [own for own in groups.values() if LIKED <= len(own) <= len(items) / 2]:
+        return subjects
+    holding = {word: set() for word in vocabulary([item["text"] for item in items], 0.02, 0.1)}
+    for item in items:
+        for word in holding.keys() & words(item["text"]):
+            holding[word].add(item["id"])
+    return list(holding.values())
+
+
 def _simulate_readers(items, rng):
-    """Each likes one newsgroup, or with none the articles with one word, and has rated 30 of those among 100."""
-    subjects = vocabulary([item["text"] for item in items[:1000]], 0.02, 0.1)
-    for reader in range(READERS):
-        if groups := rng.choice(items)["tags"]:
-            liked = {item["id"] for item in items if groups[0] in item["tags"]}
-        else:
-            word = rng.choice(subjects)
-            liked = {item["id"] for item in items if word in item["text"]}
+    """Each likes one subject, and has rated up to 30 of its articles and 70 others."""
+    for reader, liked in enumerate(rng.choices(_subjects(items), k=READERS)):
         rated = rng.sample(sorted(liked), min(LIKED, len(liked)))
         rated += [item["id"] for item in rng.sample(items, RATINGS - LIKED)]
         for item in dict.fromkeys(rated):
