@@ -42,11 +42,13 @@ def merge_users(service: Service, source: str, target: str) -> None:
         raise InvalidInput("a user can't be merged into themselves", field="from")
     service.store.users.check_mergeable()
     hand_over(service, source, target)
-    hand_over_alerts(service, source, target)
-    hand_over_channels(service, source, target)
+    renamed = hand_over_alerts(service, source, target)
+    hand_over_channels(service, source, target, renamed)
     # Tokens and sessions end instead: whoever held a visitor's must not come to speak for the user.
     for kind in (FEED, INBOX):
         for feed in service.store.tokens.of_kind(source, kind):
+            if feed.details.get("alert") in renamed:
+                feed.details["alert"] = renamed[feed.details["alert"]]
             service.store.tokens.move(feed, target)
     service.store.users.merge(source, target, now_microseconds())
 
@@ -54,7 +56,7 @@ def merge_users(service: Service, source: str, target: str) -> None:
 def erase_user(service: Service, user: str) -> None:
     hand_over(service, user, None)
     hand_over_alerts(service, user, None)
-    hand_over_channels(service, user, None)
+    hand_over_channels(service, user, None, {})
     service.store.users.erase(user)
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from recsys_profiles.keys import shard_of
 from recsys_service import signing_in
+from recsys_service.alerts.routing import route_pending
 from recsys_service.backup import export_store, read_manifest, restore_store
 
 URL = "http://testserver"
@@ -117,3 +118,18 @@ def test_feeds_follow_a_merge_and_nothing_else_does(service, api, raw_redis, exp
     api.post(f"/users/{last}/erase")
     restore(unmerged)
     assert guest.working() == set()
+
+
+def test_a_feed_and_a_channel_keep_to_an_alert_that_a_merge_renames(service, api, publisher):
+    for user, query in (("ann", "sheep"), ("guest", "goat")):
+        api.put(f"/users/{user}/alerts/mine", {"query": query})
+    url = api.post("/users/guest/inbox/feeds", {"alert": "mine"})["url"]
+    api.post("/users/guest/channels", {"kind": "webhook", "url": publisher.put("/hook"), "alerts": ["mine"]})
+    api.post("/items", [{"id": title, "title": title} for title in ("old goat", "old sheep")])
+    route_pending(service)
+    api.post("/users/ann/merge", {"from": "guest"})
+    api.post("/items", [{"id": title, "title": title} for title in ("new goat", "new sheep")])
+    route_pending(service)
+    assert re.findall("<title>(... .*?)</title>", api.http.get(url).text) == ["new goat", "old goat"]
+    (name,) = [alert["name"] for alert in api.get("/alerts")["alerts"] if alert["query"] == "goat"]
+    assert api.get("/users/ann/channels")["channels"][0]["alerts"] == [name]

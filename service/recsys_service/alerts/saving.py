@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -97,22 +98,29 @@ def as_given(alert: StoredAlert) -> dict[str, Any]:
     return _given(alert, "since", "understood")
 
 
-def hand_over_alerts(service: Service, user: str, heir: str | None) -> None:
-    """Take the alerts from a user who is about to go, and give them and the inbox to `heir`. It can be repeated."""
-    store, alerts = service.store, service.store.alerts.of(user)
+def hand_over_alerts(service: Service, user: str, heir: str | None) -> dict[str, str]:
+    """Take the alerts from a user who is about to go, and give them and the inbox to `heir`. It can be repeated.
+
+    Returns the new names of those whose own the heir has in use.
+    """
+    store, alerts, renamed = service.store, service.store.alerts.of(user), {}
     if heir and (alerts or store.inboxes.counts(user)[0]):
         store.users.change([(heir, {})])
         held, moved = {alert.fields["name"]: as_given(alert) for alert in store.alerts.of(heir)}, []
         for alert in alerts:
             name = alert.fields["name"]
-            is_clash = name in held and held[name] != as_given(alert) | {"user": heir}
-            name = f"{name[:180]} ({alert.number})" if is_clash else name
-            moved.append((_given(alert, "since") | {"user": heir, "name": name}, alert.query))
+            if name in held and held[name] != as_given(alert) | {"user": heir}:
+                renamed[name] = f"{name[:180]} ({alert.number})"
+            moved.append((_given(alert, "since") | {"user": heir, "name": renamed.get(name, name)}, alert.query))
         store.alerts.put(moved)
-        store.inboxes.deliver({heir: list(store.inboxes.oldest_first(user))})
+        entries = store.inboxes.oldest_first(user)
+        store.inboxes.deliver(
+            {heir: [replace(one, alerts=[renamed.get(name, name) for name in one.alerts]) for one in entries]}
+        )
         store.alerts.set_learner(heir, True)
     store.alerts.delete(user, [alert.fields["name"] for alert in alerts])
     store.alerts.set_learner(user, False)
+    return renamed
 
 
 def _readable(interest: dict[str, Any]) -> dict[str, Any]:

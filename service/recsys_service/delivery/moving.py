@@ -1,7 +1,7 @@
 """Moving channels to another user or another store, where their inbox's entries have other serials."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from recsys_profiles.channels import Channel
@@ -11,7 +11,7 @@ from recsys_service.delivery.sending import schedule
 from recsys_service.service import Service
 
 
-def hand_over_channels(service: Service, user: str, heir: str | None) -> None:
+def hand_over_channels(service: Service, user: str, heir: str | None, renamed: Mapping[str, str]) -> None:
     """Take the channels from a user who is about to go. `heir` must have been given the inbox. It can be repeated."""
     channels = service.store.channels
     for channel in channels.of([user]):
@@ -20,6 +20,8 @@ def hand_over_channels(service: Service, user: str, heir: str | None) -> None:
             continue
         with at_rest(service, channel.id):
             if current := channels.get(user, channel.id):
+                spec = current.fields["spec"]
+                spec["alerts"] = [renamed.get(name, name) for name in spec["alerts"]]
                 restore_channel(service, _portable(service, current) | {"user": heir})
     channels.news.remove(user)
     if heir and channels.of([heir]):
