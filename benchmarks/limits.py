@@ -50,11 +50,11 @@ def _text(text: str, query: str = "aa*", field: str = "text") -> Calls:
 
 
 def _wrong(route: str, start: bytes, part: bytes, end: bytes) -> Calls:
-    yield "POST", route, start + b",".join([part] * ((2**25 - 100) // (len(part) + 1))) + end, 422
+    yield "POST", route, start + (part + b",") * ((2**25 - 100) // (len(part) + 1)) + part + end, 422
 
 
 def _unknown_fields() -> Calls:
-    yield "POST", "/feedback", b"{" + b",".join(b'"%x":0' % n for n in range(2_900_000)) + b"}", 422
+    yield "POST", "/feedback", ("{" + ",".join(f'"{n:x}":0' for n in range(2_900_000)) + "}").encode(), 422
 
 
 def _feedback() -> Calls:

@@ -22,6 +22,8 @@ from recsys_service.fields import (
 )
 from recsys_service.sources.sanitizing import clean_html
 
+_MOST_FIELDS = 50
+
 Change = tuple[str, dict[str, Any]]
 Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
 
@@ -31,6 +33,14 @@ Keywords = Annotated[list[Name], Field(max_length=500)]
 
 class Input(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_fields(cls, given: Any) -> Any:
+        """Each unknown one would be a fault of its own, and a body's worth of those takes a gigabyte."""
+        if isinstance(given, dict) and len(given) > _MOST_FIELDS:
+            raise ValueError(f"it has {len(given):,} fields, and most are unknown")
+        return given
 
 
 Checked = TypeVar("Checked", bound=Input)
