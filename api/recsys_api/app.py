@@ -72,6 +72,7 @@ def create_app(service: Service) -> FastAPI:
         summary="Recommendations and personal filtering",
         routes=routes + web.routes(),
         lifespan=lifespan,
+        docs_url=None,  # FastAPI's own loads from a CDN
         redoc_url=None,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # a URL can hold a secret

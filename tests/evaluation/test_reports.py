@@ -1,31 +1,27 @@
 import json
 import re
-import signal
 from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from click.testing import CliRunner
 
 from recsys_api.routes.models import Pinned, Reports
-from recsys_cli.main import main
 from recsys_profiles import jobs, keys
 from recsys_service.datasets import read_dataset
 from recsys_service.schedule import request_training
-from tests.support import train, two_tastes
+from tests.support import invoke, train, two_tastes
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    def invoke(*arguments, succeeds=True):
-        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    def run(*arguments, succeeds=True):
+        result = invoke(arguments, {})
         assert (result.exit_code == 0) == succeeds, result.output
         return result.stdout if succeeds else result.stderr
 
     monkeypatch.setenv("RECSYS_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setenv("RECSYS_TRAIN_SECONDS", "0")
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    return invoke
+    return run
 
 
 def record_run(service, settings):

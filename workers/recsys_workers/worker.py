@@ -8,9 +8,11 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 
 from recsys.errors import Unavailable
 from recsys_service.lifeline import start_child
@@ -85,6 +87,9 @@ def run_worker(service: Service) -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)
     alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     threads = sum(AT_ONCE.values()) + 1
+    if os.geteuid() == 0:  # Celery's own warning recommends an option that we don't have
+        warnings.simplefilter("ignore", SecurityWarning)
+        log.warning("recsys is running as root, which it has no need of")
     wait_for_broker(app)
     gc.set_threshold(20_000)  # by default, every stretch of routing sets off a walk through all the alerts
     worker = app.Worker(pool="threads", concurrency=threads, queues=sorted({*QUEUES.values()}), quiet=True, **alone)
