@@ -25,7 +25,7 @@ _REMOVE = Script.named("remove_feedback", frees_memory=True)
 
 @dataclass(frozen=True)
 class Addition:
-    """Packed records for one user, with serials that count from 1, and notes by a record's place, also from 1."""
+    """Packed records for one user, and notes by a record's place, from 1. An import's serials count from 1 too."""
 
     user: str
     records: bytes
@@ -72,14 +72,18 @@ class FeedbackLogs:
         for addition in additions:
             by_shard[keys.shard_of(addition.user)].append(addition)
         commands: list[Command] = []
+        shared = ("users", "counts", "receipt:" + name.hex(), "learners", "stale")
         for shard, group in by_shard.items():
-            parts = ("users", "counts", "receipt:" + name.hex(), "learners", "stale")
-            touched = [keys.in_shard(shard, part) for part in parts]
+            touched = [keys.in_shard(shard, part) for part in shared]
             arguments: list[Argument] = [mode, now, name, origin]
             for addition in group:
-                touched += (keys.of_user(addition.user, part) for part in ("log", "notes", "ids"))
-                notes = orjson.dumps(addition.notes, option=orjson.OPT_NON_STR_KEYS)
-                arguments += (addition.user, addition.records, notes)
+                user, notes = addition.user, addition.notes
+                touched += keys.own_keys(shard, user, ("log", "notes", "ids"))
+                arguments += (
+                    user,
+                    addition.records,
+                    orjson.dumps(notes, option=orjson.OPT_NON_STR_KEYS) if notes else b"",
+                )
             commands.append(_ADD(touched, *arguments))
         return sum(self._redis.send(commands))
 

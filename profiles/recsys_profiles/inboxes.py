@@ -39,7 +39,7 @@ class Inboxes:
         commands = []
         for shard, users in by_shard.items():
             for part in (users[at : at + _USERS_AT_ONCE] for at in range(0, len(users), _USERS_AT_ONCE)):
-                own = [keys.in_shard(shard, f"{name}:{user}") for user in part for name in _PARTS]
+                own = [key for user in part for key in keys.own_keys(shard, user, _PARTS)]
                 arguments: list[Argument] = [value for user in part for value in (user, _encode(entries[user]))]
                 commands.append(_DELIVER([keys.in_shard(shard, "users"), *own], *arguments))
         if items := {entry.item for own in entries.values() for entry in own}:

@@ -5,6 +5,7 @@ and Redis reads only the first tag in a key, so braces in an id are harmless.
 """
 
 import zlib
+from collections.abc import Sequence
 
 SHARDS = 128
 """Users are spread over this many tags. It is part of the stored format."""
@@ -112,4 +113,10 @@ def beside(user: str, name: str) -> str:
 
 
 def of_user(user: str, part: str) -> str:
-    return beside(user, f"{part}:{user}")
+    return own_keys(shard_of(user), user, (part,))[0]
+
+
+def own_keys(shard: int, user: str, parts: Sequence[str]) -> list[str]:
+    """Several at once, for a user whose shard is known."""
+    start = in_shard(shard, "")
+    return [f"{start}{part}:{user}" for part in parts]

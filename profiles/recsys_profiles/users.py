@@ -152,8 +152,9 @@ class Users:
 
 
 def _live_reads(user: str, topic: str | None) -> list[Command]:
-    reads: list[Command] = [("GET", keys.of_user(user, "log")), ("HGETALL", keys.of_user(user, "profile"))]
-    return reads if topic is None else [*reads, ("HGET", keys.of_user(user, "topics"), topic)]
+    log, profile, topics = keys.own_keys(keys.shard_of(user), user, ("log", "profile", "topics"))
+    reads: list[Command] = [("GET", log), ("HGETALL", profile)]
+    return reads if topic is None else [*reads, ("HGET", topics, topic)]
 
 
 def _as_live(replies: Sequence[Any], head: Head) -> LiveUser:

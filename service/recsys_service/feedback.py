@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,7 @@ from recsys_service.items import is_shown_to
 from recsys_service.service import Service
 
 NOTED = ("id", "list_id")
+_noted = attrgetter(*NOTED)
 
 
 def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller = OPERATOR) -> int:
@@ -42,14 +45,18 @@ def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller
         _check_nothing_is_invented(service, caller.user, rows, items, events)
 
     _number_the_rest(partial(number_events, service), event_names, events)
-    topics = {user: number_topics(service, user, [row.topic for row in own]) for user, own in by_user.items()}
+    topics: list[int] = []
+    if any(row.topic for row in rows):
+        for user, own in by_user.items():
+            topics += number_topics(service, user, [row.topic for row in own])
     if head.scale is None and any(row.rating is not None for row in rows):
         check_ratings(rows, store.set_scale(scale))
     _number_the_rest(store.items.names.intern, item_ids, items)
-    additions = [
-        Addition(user, as_records(own, items, events, now, topics[user]).tobytes(), _notes(own))
-        for user, own in by_user.items()
-    ]
+    packed = as_records(list(chain.from_iterable(by_user.values())), items, events, now, topics).tobytes()
+    additions, end = [], 0
+    for user, own in by_user.items():
+        start, end = end, end + len(own) * RECORD.itemsize
+        additions.append(Addition(user, packed[start:end], _notes(own)))
     return store.feedback.add(additions, now)
 
 
@@ -116,7 +123,7 @@ def as_records(
     items: Mapping[str, int],
     events: Mapping[str, int],
     now: int,
-    topics: Sequence[int] | None = None,
+    topics: Sequence[int] = (),
 ) -> Records:
     packed = []
     for place, row in enumerate(rows):
@@ -187,5 +194,8 @@ def _number_the_rest(intern: Callable[[list[str]], list[int]], wanted: Sequence[
 
 
 def _notes(rows: Sequence[FeedbackInput]) -> dict[int, Note]:
-    notes = ({name: value for name in NOTED if (value := getattr(row, name))} for row in rows)
-    return {place: note for place, note in enumerate(notes, 1) if note}
+    notes = {}
+    for place, row in enumerate(rows, 1):
+        if any(given := _noted(row)):
+            notes[place] = {name: value for name, value in zip(NOTED, given, strict=True) if value}
+    return notes

@@ -2,7 +2,7 @@
 -- KEYS: the shard's users and counts, this call's receipt, its learners and those of them who are stale, then for
 -- each user their log, notes and ids.
 -- ARGV: the mode, the time now, a random name for new logs, the origin, then for each user their id, records, and
--- notes by place as JSON.
+-- notes by place as JSON, or '' for none.
 --   add:    every event is new. A repeat of this very call finds its receipt.
 --   add known: the same, with numbers from memory. Returns -1 if the shard is empty, as the store may be a new one.
 --   import: the nth copy of an event is new only if the log has fewer than n. Ratings come one to an item and topic.
@@ -10,6 +10,7 @@
 local users, counts, receipt = KEYS[1], KEYS[2], KEYS[3]
 local mode, now, random_name, merge_mark = ARGV[1], tonumber(ARGV[2]), ARGV[3], 'merged:' .. ARGV[4]
 local SUBJECT, CONTENT, FEW = 8, 24, 16 -- the bytes of item, kind and topic; all but the serial; when to search
+local NOTHING = {}
 
 local function is_rating(record) return record:sub(5, 6) == '\0\0' end
 local function time_of(record) return (struct.unpack('<i8', record, 17)) end
@@ -32,21 +33,33 @@ local function without(records, places)
   return table.concat(kept) .. records:sub(from)
 end
 
--- Returns how many records were taken, and by how many the log grew.
-local function add(log_key, notes_key, ids_key, new, notes)
-  local log, size = redis.call('GET', log_key), #new / RECORD
-  if not log and mode == 'import' and not next(notes) then
-    write_log(log_key, new, size, random_name)
-    return size, size
+local function has_ratings(records)
+  for at = 0, #records - 1, RECORD do
+    if is_rating(records:sub(at + 1, at + SUBJECT)) then return true end
   end
-  log = log or header(0, 0, random_name)
+end
+
+-- Returns how many records were taken, and by how many the log grew.
+local function add(user, log_key, notes_key, ids_key, new, notes)
+  -- Bringing a log into Lua takes time by its length, and new events need nothing from it but the header.
+  local size, is_whole = #new / RECORD, mode == 'import' or has_ratings(new)
+  local log = is_whole and (redis.call('GET', log_key) or '') or redis.call('GETRANGE', log_key, 0, HEADER - 1)
+  local room = is_whole and #log or redis.call('STRLEN', log_key)
+  if log == '' then
+    redis.call('ZADD', users, 'NX', 0, user)
+    if mode == 'import' and notes == NOTHING then
+      write_log(log_key, new, size, random_name)
+      return size, size
+    end
+    log, room, is_whole = header(0, 0, random_name), HEADER, true
+  end
   local count, serial, name = read_header(log)
   local added, replaced, rated, copies = {}, {}, {}, {}
   local function record_at(place)
     return added[place - count] or log:sub(HEADER + (place - 1) * RECORD + 1, HEADER + place * RECORD)
   end
 
-  local indexed = size > FEW or mode == 'import'
+  local indexed = is_whole and size > FEW or mode == 'import'
   for place = 1, indexed and count or 0 do
     local record = record_at(place)
     if is_rating(record) then
@@ -59,7 +72,8 @@ local function add(log_key, notes_key, ids_key, new, notes)
 
   local merged = mode == 'merge' and tonumber(redis.call('HGET', notes_key, merge_mark) or 0)
   for place = 1, size do
-    local record, note = new:sub((place - 1) * RECORD + 1, place * RECORD), notes[tostring(place)] or {}
+    local record = new:sub((place - 1) * RECORD + 1, place * RECORD)
+    local note = notes ~= NOTHING and notes[tostring(place)] or NOTHING
     local content, subject = record:sub(1, CONTENT), record:sub(1, SUBJECT)
     local take = not (merged and serial_of(record) <= merged)
     if take and note.id then take = redis.call('SADD', ids_key, note.id) == 1 end
@@ -89,7 +103,8 @@ local function add(log_key, notes_key, ids_key, new, notes)
   end
 
   local used, tail = HEADER + count * RECORD, table.concat(added)
-  if #replaced > 0 or used + #tail > #log then
+  if #replaced > 0 or used + #tail > room then
+    if not is_whole then log = redis.call('GET', log_key) end
     write_log(log_key, without(log:sub(HEADER + 1, used) .. tail, replaced), serial, name)
   elseif #added > 0 then
     redis.call('SETRANGE', log_key, used, tail)
@@ -103,10 +118,9 @@ if taken then return tonumber(taken) end
 if mode == 'add known' and redis.call('EXISTS', counts) == 0 then return -1 end
 taken = 0
 for at = 6, #KEYS, 3 do
-  local user = ARGV[at - 1]
-  local new, grown = add(KEYS[at], KEYS[at + 1], KEYS[at + 2], ARGV[at], cjson.decode(ARGV[at + 1]))
+  local user, notes = ARGV[at - 1], ARGV[at + 1] == '' and NOTHING or cjson.decode(ARGV[at + 1])
+  local new, grown = add(user, KEYS[at], KEYS[at + 1], KEYS[at + 2], ARGV[at], notes)
   taken, growth = taken + new, growth + grown
-  redis.call('ZADD', users, 'NX', 0, user)
   if new > 0 and redis.call('SISMEMBER', KEYS[4], user) == 1 then redis.call('HINCRBY', KEYS[5], user, 1) end
 end
 if growth ~= 0 then redis.call('HINCRBY', counts, 'feedback', growth) end
