@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import orjson
+import psutil
 import redis
 
 from recsys_service.service import open_service
@@ -50,8 +51,23 @@ def fresh_service(**settings):
 @contextlib.contextmanager
 def serving(recsys):
     with recsys.serving():
-        wait_for(lambda: recsys.api.get("/status")["worker"])
+        wait_until_idle(recsys)
         yield
+
+
+def wait_until_idle(recsys):
+    """Processes go on loading and warming up after they answer."""
+
+    def cpu_seconds():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return sum(sum(process.cpu_times()[:2]) for process in recsys.family())
+
+    def is_idle():
+        before = cpu_seconds()
+        time.sleep(0.5)
+        return before and 0 <= (cpu_seconds() or 0) - before < 0.04
+
+    _wait(recsys, lambda: recsys.api.get("/status")["worker"] and is_idle())
 
 
 def opened(recsys):

@@ -4,7 +4,7 @@ from functools import partial
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import seconds, timed_warm, train, typical_seconds
+from benchmarks.harness import seconds, timed_warm, train, typical_seconds, wait_until_idle
 from benchmarks.speed.starting import time_first_list
 from benchmarks.speed.table import beneath
 from recsys.content.documents import Document
@@ -42,5 +42,6 @@ def time_training(stage):
     stage.client()
     stage.report("training, until it is served", "HTTP", seconds(train, stage.recsys), under)
     time_first_list(stage, "a new snapshot")
+    wait_until_idle(stage.recsys)
     arguments = [stage.input.feedback_file, *(["--items", stage.input.items_file] if stage.input.items_file else [])]
     stage.report("`recsys evaluate`", "CLI", seconds(stage.recsys.run, "evaluate", *arguments), under)

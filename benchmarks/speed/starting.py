@@ -8,12 +8,12 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import Client, python_start, seconds
+from benchmarks.harness import Client, python_start, seconds, wait_until_idle
 from benchmarks.speed.lists import new_list, under_a_list
 from benchmarks.speed.table import LIMIT, Rival, beneath, megabytes, report
 from tests.support import Recsys, wait_for
 
-HELP_SECONDS, DEMO_SECONDS, REST_SECONDS = 0.3, 10, 3
+HELP_SECONDS, DEMO_SECONDS = 0.3, 10
 _OWN_SIZE = "import recsys.standalone, fastapi, redis, psutil; print(psutil.Process().memory_info().rss)"
 
 
@@ -52,8 +52,7 @@ def time_restart(stage):
     with stage.recsys.serving():
         ready = time.perf_counter() - started
         time_first_list(stage, "a restart")
-        wait_for(lambda: stage.recsys.api.get("/status")["worker"])
-        time.sleep(REST_SECONDS)
+        wait_until_idle(stage.recsys)
         redis = psutil.Process(stage.redis.process_id())
         sizes = [
             one.memory_full_info() for one in {psutil.Process(stage.recsys.process.pid), redis, *stage.recsys.family()}
