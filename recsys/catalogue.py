@@ -78,6 +78,7 @@ class Catalogue:
         self.numbers: dict[str, int] = {}
         self._items: list[Item] = []
         self._dates, self._ends, self._restricted = np.empty(0), np.empty(0), np.empty(0, np.bool_)
+        self._joined = np.empty(0, np.bool_)  # in a thread or a story
         self._index: defaultdict[str, dict[Value, set[int]]] = defaultdict(dict)
         self._holders: LRUCache[tuple[str, Value], Ints] = LRUCache(10_000)  # the index's sets, as arrays
         self._allowed: LRUCache[Selection, Bools] = LRUCache(64)
@@ -99,7 +100,7 @@ class Catalogue:
                 room = (0, max(size, 2 * start) - len(self._dates))
                 self._dates = np.pad(self._dates, room, constant_values=BARE.date)
                 self._ends = np.pad(self._ends, room, constant_values=BARE.expires)
-                self._restricted = np.pad(self._restricted, room)
+                self._restricted, self._joined = np.pad(self._restricted, room), np.pad(self._joined, room)
             self.ids += new_ids
             self._items += [items.get(number, BARE) for number in range(start, size)]
             for number, item in items.items():
@@ -130,7 +131,11 @@ class Catalogue:
         """The items that share a thread or story with any of these."""
         with self._lock:
             indexes = [(facet, index) for facet in facets if (index := self._index.get(facet))]
-            names = ((index, getattr(self[item], facet)) for facet, index in indexes for item in items)
+            if not indexes or not len(items):
+                return []
+            known = np.compress(np.less(items, len(self)), items)
+            joined = [self._items[item] for item in known[self._joined[known]].tolist()]
+            names = ((index, name) for facet, index in indexes for name in {getattr(item, facet) for item in joined})
             return [companion for index, name in names if name for companion in index[name]]
 
     def dates(self, items: Ints) -> Floats:
@@ -157,6 +162,7 @@ class Catalogue:
         for facet, value in new.labels():
             self._index[facet].setdefault(value, set()).add(number)
         self._items[number], self._dates[number], self._restricted[number] = new, new.date, bool(new.audiences)
+        self._joined[number] = bool(new.thread or new.story)
         self._ends[number] = -math.inf if new.hidden or new.deleted else new.expires
         self._next_expiry = min(self._next_expiry, new.expires)
 

@@ -165,7 +165,7 @@ class BayesianMf(Model[Rater]):
         words, topics = _content_weights(self.texts, table, np.append(np.float32(1), state.vector[1:]))
         rough = pick(self.texts.score(table.terms, words, None, "presence"), items[unrated])
         keep[unrated[best_places(rough + self.texts.topic_score(topics, items[unrated]), 2 * n)]] = True
-        return items[keep]
+        return items.compress(keep)
 
     def explain(self, state: Rater, item: int) -> list[Reason]:
         assert self.items is not None

@@ -86,7 +86,7 @@ def _link(
                 sums[target] += part
 
         # The row is a heap with its weakest link on top, which starts full of links of no strength.
-        top, size = starts[item], min(np.int64(met_count), count)
+        top, size = starts[item], min(int(np.int64(met_count)), count)
         for at in range(top, top + size):
             values[at], columns[at] = -1, 0
         for target in met[:met_count]:

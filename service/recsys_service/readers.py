@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 
 from recsys.arrays import Ints
+from recsys.errors import Unavailable
 from recsys.profiles import NOBODY, Profile, user_key
 from recsys.weighting import LIKED
 from recsys_profiles import records
+from recsys_profiles.attempts import is_hurried
 from recsys_profiles.users import LiveUser
 from recsys_service import declared
 from recsys_service.live import View
 from recsys_service.service import Service
+
+LONG_HISTORY = 3000
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Reader:
 
     def profile(self, topic: str | None = None) -> Profile:
         own, topics = records.unpack(self.stored.log), self._members("topic")
+        if len(own) > LONG_HISTORY and is_hurried():
+            raise Unavailable("a long history is read at leisure, so that nobody else waits for it")
         if topic:
             own = own[own["topic"] == (self.stored.topic or -1)]
         profile = Profile.of(records.as_feedback(own), self.view.events, self.view.weighting, self.key)

@@ -1,7 +1,10 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
+from recsys.profiles import Profile
 from recsys_api import routing
+from recsys_service.readers import LONG_HISTORY
 from tests.support import RedisServer, wait_for
 
 
@@ -29,3 +32,25 @@ def test_a_paused_redis_holds_up_only_its_callers_and_a_write_counts_once(open_a
             redis.process.send_signal(signal.SIGCONT)
         assert reply.result()["new"] == 1
         assert len(api.feedback("u")) == 2
+
+
+def test_a_long_history_holds_up_nobody_else(service, connect, monkeypatch):
+    api, began, may_end, summarise = connect(service), Event(), Event(), Profile.of
+    api.post("/feedback", [{"user": "bot", "item": item % 50, "event": "view"} for item in range(LONG_HISTORY + 1)])
+    api.post("/feedback", {"user": "ann", "item": "a", "event": "click"})
+
+    def slow_if_long(feedback, *arguments):
+        if len(feedback.item) > LONG_HISTORY:
+            began.set()
+            may_end.wait(10)
+        return summarise(feedback, *arguments)
+
+    monkeypatch.setattr(routing, "_QUICK_SECONDS", 1e9)
+    monkeypatch.setattr(Profile, "of", slow_if_long)
+    with ThreadPoolExecutor() as threads:
+        own = threads.submit(api.top, "bot")
+        assert began.wait(30)
+        assert len(api.top("ann")) == 10
+        assert not own.done()
+        may_end.set()
+        assert len(own.result()) == 10
