@@ -32,6 +32,7 @@ def parse():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = partial(parser.add_argument, nargs="+", metavar="N")
     add("--ratings", type=Path, action="append", default=[], metavar="FILE", help="ratings, then any file of items")
+    parser.add_argument("--zeros", choices=["rating", "unrated", "skip"], help="what a rating of 0 means")
     add("--news", type=Path, nargs=None, action="append", default=[], metavar="ARCHIVE", help="of news or mail")
     add("--articles", type=int, default=[None], help="sizes of the collections made from each (default: its own)")
     add("--alerts", type=int, default=[1000, 100_000], help="how many the last archive is routed against")
@@ -74,7 +75,7 @@ def main():
         with surviving("start"):
             starting.time_starting()
     for files in given.ratings if set(chosen) - {"search", "interests"} else ():
-        on_input(inputs.from_ratings, *files)
+        on_input(partial(inputs.from_ratings, zeros=given.zeros), *files)
     for archive in given.news:
         for size in given.articles if chosen else ():
             on_input(inputs.from_news, archive, size)

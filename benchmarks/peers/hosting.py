@@ -4,7 +4,9 @@ import contextlib
 import importlib
 import multiprocessing
 import os
+import signal
 import sys
+import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import NamedTuple
@@ -94,14 +96,16 @@ def _cases(given, task):
 
 
 def _host(peers, given, port, sender):
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what they print must stay out of the table
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # what they print must stay out of the table
+    warnings.simplefilter("ignore")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # lets them clean up
     calls, timings = {}, {}
     for number, peer in enumerate(peers):
         if not find_spec(peer.module.partition(".")[0]):
             continue
         importlib.import_module(peer.module)
         if (data := peer.prepare(given)) is None:
-            print(f"Skipped {peer.name}, which can't take {given.label}.")
+            print(f"Skipped {peer.name}, which can't take {given.label}.", file=sys.stderr)
             continue
         functions, fitting = timed_warm(peer.fit, data)
         with threadpool_limits(1):

@@ -10,7 +10,7 @@ import orjson
 
 from benchmarks.harness import Client, batched
 
-_MOST_MATCHES = 1_000_000
+_MOST_MATCHES, _WARMING_SECONDS = 20_000, 10
 _FIELDS = {"title": {"type": "text"}, "text": {"type": "text"}, "tags": {"type": "keyword"}}
 
 
@@ -24,10 +24,12 @@ class OpenSearch:
         return orjson.loads(self._client.send(method, route, body, {"Content-Type": "application/json"}))
 
     @contextlib.contextmanager
-    def index(self):
+    def index(self, *, for_excerpts=False):
         name = f"/recsys-benchmark-{secrets.token_hex(4)}"
         settings = {"number_of_replicas": 0, "max_result_window": _MOST_MATCHES, "refresh_interval": -1}
         fields = _FIELDS | {"query": {"type": "percolator"}}
+        if for_excerpts:  # or it would analyse each hit's text again
+            fields["text"] = {"type": "text", "index_options": "offsets"}
         self.call("PUT", name, {"settings": settings, "mappings": {"dynamic": False, "properties": fields}})
         try:
             yield Index(lambda route, body=None: self.call("POST", name + route, body))
@@ -69,11 +71,12 @@ class Index:
     def percolate_in(self, size, items):
         return [self.percolate(batch) for batch in batched(items, size)]
 
-    def warm_up(self, batches, seconds):
-        """Java compiles what it runs often."""
-        deadline, batches = time.monotonic() + seconds, cycle(batches)
-        while time.monotonic() < deadline:
-            self.percolate(next(batches))
+
+def warm_up(work, cases):
+    """Java compiles what it runs often."""
+    deadline, cases = time.monotonic() + _WARMING_SECONDS, cycle(cases)
+    while time.monotonic() < deadline:
+        work(next(cases))
 
 
 def _parsed(query, fields):

@@ -8,6 +8,7 @@ from functools import partial
 import orjson
 
 from benchmarks.harness import Client, batched, fresh_service, seconds, settle, timed, typical_seconds
+from benchmarks.peers.opensearch import warm_up
 from benchmarks.peers.plain_redis import PlainRedis
 from benchmarks.peers.text import ROUTED_AT_ONCE
 from benchmarks.speed.inputs import read_news, vocabulary
@@ -18,7 +19,7 @@ from recsys.routing.index import AlertIndex
 from recsys.routing.query import parse_query
 from tests.support import path
 
-ROUTED, BATCH, WARMING_SECONDS = 1000, 100, 8
+ROUTED, BATCH = 1000, 100
 SHAPES = ("{r}", "{a} AND {b}", "{a} AND {b} AND {c}", "({a} OR {b}) AND {c}", "{a} AND {b} AND NOT {c}", '"{a} {b}"')
 
 
@@ -61,7 +62,7 @@ def _route(client, items):
 def _time_routing(recsys, label, items, index, percolator):
     if percolator:
         percolator.merge()
-        percolator.warm_up(batched(items, 10), WARMING_SECONDS)
+        warm_up(percolator.percolate, [own for batch in batched(items, 10) for own in (batch[:1], batch)])
         ours = {(match["item"], match["alert"]) for match in _route(Client(recsys.port), items[:BATCH])}
         assert ours == percolator.percolate(items[:BATCH]), "recsys and OpenSearch found different matches"
     for what, size in (("routing one article", 1), (f"routing {BATCH} articles", BATCH)):

@@ -33,7 +33,7 @@ def load(stage, is_timed):
     given, run = stage.input, stage.recsys.run
     items = given.items_file and seconds(run, "import", "items", given.items_file)
     empty = redis_memory(stage.recsys)
-    feedback = seconds(run, "import", "feedback", given.feedback_file)
+    feedback = seconds(run, "import", "feedback", *given.feedback_arguments)
     if is_timed:
         each = (redis_memory(stage.recsys) - empty) / len(given.feedback)
         stage.report("Redis memory for a rating", "CLI", each, unit="{:.0f} bytes".format)

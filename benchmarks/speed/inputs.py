@@ -26,10 +26,15 @@ class Input:
     feedback_file: Path
     items_file: Path | None
     is_news: bool = False
+    zeros: str | None = None
+
+    @property
+    def feedback_arguments(self):
+        return [self.feedback_file, *(["--zeros", self.zeros] if self.zeros else [])]
 
     @cached_property
     def feedback(self):
-        rows = read_feedback(self.feedback_file, ReadOptions()).rows
+        rows = read_feedback(self.feedback_file, ReadOptions(zeros=self.zeros)).rows
         return rows.select("user", "item", "rating", "event", "value", pl.col("time") / 1e6)
 
     @cached_property
@@ -70,8 +75,8 @@ class Input:
         return distinct.sample(min(ASKED, len(distinct)), shuffle=True, seed=0).to_list()
 
 
-def from_ratings(_, ratings, items=None):
-    read = Input("", ratings, items)
+def from_ratings(_, ratings, items=None, *, zeros=None):
+    read = Input("", ratings, items, zeros=zeros)
     read.label = f"{ratings.absolute().parent.name}, {len(read.feedback):,}"
     return read
 
@@ -83,7 +88,7 @@ def from_news(folder, archive, size):
         item = articles[number % len(articles)] | {"id": str(number)}
         if number >= len(articles):
             item["text"] = " ".join(word for word in item["text"].split() if rng.random() < 0.8)
-        items.append(item)
+        items.append(item | {"length": len(item["text"])})
     pl.DataFrame(items).write_ndjson(items_file := folder / "articles.jsonl")
     pl.DataFrame(_simulate_readers(items, rng)).write_csv(ratings_file := folder / "readers.csv")
     return Input(news_label(archive, size), ratings_file, items_file, is_news=True)

@@ -43,5 +43,8 @@ def time_training(stage):
     stage.report("training, until it is served", "HTTP", seconds(train, stage.recsys), under)
     time_first_list(stage, "a new snapshot")
     wait_until_idle(stage.recsys)
-    arguments = [stage.input.feedback_file, *(["--items", stage.input.items_file] if stage.input.items_file else [])]
+    arguments = [
+        *stage.input.feedback_arguments,
+        *(["--items", stage.input.items_file] if stage.input.items_file else []),
+    ]
     stage.report("`recsys evaluate`", "CLI", seconds(stage.recsys.run, "evaluate", *arguments), under)

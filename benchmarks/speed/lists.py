@@ -54,7 +54,8 @@ def time_lists(stage):
     time_list("list with a basket", None, context=given.items[:2])
     for tag, _ in Counter(tag for item in given.described for tag in item.get("tags", ())).most_common(3)[-1:]:
         time_list("list filtered by a tag", None, tag=[tag])
-    time_list("list filtered by a condition", None, filter="NOT stock<1")
+    if given.is_news:
+        time_list("list filtered by an attribute", None, filter="length>1000")
     for _ in range(2):
         again = stage.http_seconds("GET", lambda user: f"/v1{path('users', user)}/recommendations", given.users[:40])
     stage.report("the same list again", "HTTP", again, beneath(*stage.under_a_read))
@@ -71,8 +72,8 @@ def time_lists(stage):
     taken = stage.http_seconds("POST", lambda _: "/v1/recommendations", visits.values(), lambda own: {"feedback": own})
     stage.report("a visitor's list", "HTTP", taken, peers.reply("auto"))
 
-    theirs = Rival(peers.fastest("auto"), _slowest_percent(peers.port, partial(peers.route, "auto"), given.users))
     for model in ("auto", "latent" if given.is_news else "als"):
+        theirs = Rival(peers.fastest(model), _slowest_percent(peers.port, partial(peers.route, model), given.users))
         taken = _slowest_percent(stage.recsys.port, partial(new_list, model=model), given.users)
         stage.report(f"`{model}` list, 99th percentile of {CLIENTS} clients", "HTTP", taken, theirs)
 

@@ -4,10 +4,9 @@ from functools import partial
 from urllib.parse import urlencode
 
 from benchmarks.harness import typical_seconds
+from benchmarks.peers.opensearch import warm_up
 from benchmarks.speed.table import Rival
 from tests.support import path
-
-_WARMING_ROUNDS = 10  # Java compiles what it runs often
 
 
 def search_route(user, query, **options):
@@ -19,11 +18,11 @@ def time_search(stage):
     if not given.is_news:
         return
     if stage.opensearch:
-        with stage.opensearch.index() as index:
+        with stage.opensearch.index(for_excerpts=True) as index:
             index.add(given.described)
             index.merge()
-            for _ in range(_WARMING_ROUNDS):
-                theirs = typical_seconds(index.search, given.queries)
+            warm_up(index.search, given.queries)
+            theirs = typical_seconds(index.search, given.queries)
     for what, options in (("search", {"personal": 0}), ("search, ordered by taste too", {})):
         taken = stage.http_seconds("GET", partial(search_route, given.users[0], **options), given.queries)
         stage.report(what, "HTTP", taken, Rival("OpenSearch", theirs))
