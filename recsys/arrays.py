@@ -67,6 +67,12 @@ def prefetch_row(table: Floats, row: int) -> None:
         prefetch(table, row * table.shape[1] + min(column, table.shape[1] - 1))
 
 
+def unit_rows(vectors: Floats) -> Floats:
+    """Each at length 1, unless it is all zeros."""
+    unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-6)
+    return unit
+
+
 def rows_among(known: Ints) -> NDArray[np.int32]:
     """Each item's place among the `known`, which ascend. All others get one more row, which a clipped `take` finds.
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from recsys.arrays import Bools, Ints
 from recsys.content.texts import NO_TEXTS, Texts
 from recsys.profiles import Feedback, Interactions, Profile
-from recsys.sparse import kept_starts
+from recsys.sparse import kept_starts, owners
 from recsys.weighting import Weighting
 
 
@@ -40,7 +40,7 @@ class Dataset:
     @cached_property
     def users(self) -> NDArray[np.int32]:
         """The user of each entry."""
-        return np.repeat(np.arange(len(self.keys), dtype=np.int32), np.diff(self.starts))
+        return owners(self.starts)
 
     @cached_property
     def interactions(self) -> Interactions:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from recsys.arrays import Bools, Floats, Ints, compiled
 from recsys.content.texts import NO_TEXTS, Texts
 from recsys.scale import Scale
-from recsys.sparse import kept_starts
+from recsys.sparse import kept_starts, owners
 from recsys.weighting import LIKED, Weighting
 
 RATING = 0
@@ -109,7 +109,7 @@ class Interactions(Opinions):
     @cached_property
     def users(self) -> NDArray[np.int32]:
         """The user of each row."""
-        return np.repeat(np.arange(self.user_count, dtype=np.int32), np.diff(self.starts))
+        return owners(self.starts)
 
     def profile(self, user: int) -> Profile:
         own = self.columns(slice(self.starts[user], self.starts[user + 1]))
@@ -126,7 +126,7 @@ def _summarise(starts: Ints, feedback: Feedback, events: Sequence[str], weightin
         (weighting.event_weights.get(name, 1.0), weighting.event_units.get(name, 1.0), name == "view", name == "like")
         for name in events
     ]
-    steps = np.array([weighting.scale.low, weighting.neutral, weighting.liked, weighting.scale.high], np.float64)
+    steps = np.array(weighting.steps, np.float64)
     item, kind, value, time = map(np.ascontiguousarray, (feedback.item, feedback.kind, feedback.value, feedback.time))
     return _sum_up(np.asarray(starts, np.int64), item, kind, value, time, np.array(kinds, np.float64), steps)
 

@@ -25,6 +25,11 @@ def spans(starts: Ints, rows: Ints) -> tuple[NDArray[np.int64], NDArray[np.int64
     return new_starts, np.arange(new_starts[-1]) + (firsts - new_starts[:-1]).repeat(sizes)
 
 
+def owners(starts: Ints) -> NDArray[np.int32]:
+    """The row of each entry."""
+    return np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
+
+
 def kept_starts(starts: Ints, keep: Bools) -> NDArray[np.int64]:
     """The starts of the same rows, with only these entries."""
     return np.flatnonzero(keep).searchsorted(starts)

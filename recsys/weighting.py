@@ -8,6 +8,9 @@ from recsys.scale import Scale
 LIKED = 1.0
 """The strength from which an item counts as liked: one click, or the lowest rating that means "liked"."""
 
+STEP_STRENGTHS = (-2.0, 0.0, LIKED, 2.0)
+"""Those of `Weighting.steps`."""
+
 EVENT_WEIGHTS = {"view": 0.25, "click": 1.0, "read": 1.0, "save": 2.0, "like": 2.0, "purchase": 3.0}
 EVENT_WEIGHTS |= {"dislike": -2.0, "hide": -1.0}
 EVENT_UNITS = {"read": 30.0, "view": 30.0}
@@ -36,3 +39,8 @@ class Weighting:
     def neutral(self) -> float:
         """Ratings below this one mean "disliked": 3 on 1..5."""
         return self.scale.low + (self.liked - self.scale.low) * 2 / 3
+
+    @property
+    def steps(self) -> tuple[float, ...]:
+        """The ratings that mean lowest, neutral, liked and highest."""
+        return self.scale.low, self.neutral, self.liked, self.scale.high

@@ -13,7 +13,7 @@ from recsys.collaborative.factors import Recipe, factorise, fold_in, transposed,
 from recsys.collaborative.ranks import discounts
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
-from recsys.sparse import Rows, kept_starts, read_only
+from recsys.sparse import Rows, kept_starts, owners, read_only
 
 HALF_TRUSTED = 5
 """The cosine with an item that this many users like counts half."""
@@ -175,7 +175,7 @@ def _best_regularisation(by_user: Rows, item_count: int, guess: Recipe) -> float
 
 def _held_out(by_user: Rows, seed: int) -> Bools:
     """Some of the likes of some users, each of whom keeps their first."""
-    random, users = np.random.default_rng(seed), by_user.entry_rows
+    random, users = np.random.default_rng(seed), owners(by_user.starts)
     likes = np.flatnonzero(by_user.values > 0)
     later = likes[1:][np.diff(users[likes]) == 0]
     drawn = later[random.random(len(later)) < HELD_OUT_SHARE]

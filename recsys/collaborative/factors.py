@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.arrays import Floats, Ints, prefetch_row, vectorised
-from recsys.sparse import Rows
+from recsys.sparse import Rows, owners
 
 FAINTEST_AXIS = 1e-4
 """An axis that regularisation has shrunk below this share of the strongest is dropped, which speeds up serving."""
@@ -26,8 +26,7 @@ class Recipe:
 
 
 def transposed(by_user: Rows, item_count: int) -> Rows:
-    users = np.arange(len(by_user), dtype=np.int32).repeat(np.diff(by_user.starts))
-    return Rows.of(by_user.columns, users, by_user.values, item_count)
+    return Rows.of(by_user.columns, owners(by_user.starts), by_user.values, item_count)
 
 
 def factorise(by_user: Rows, by_item: Rows, recipe: Recipe) -> Floats:

@@ -78,10 +78,7 @@ def contents(texts: Texts, items: Ints) -> tuple[Ints, Floats]:
     terms = np.flatnonzero((texts.document_frequencies >= FEWEST_HOLDERS) & (texts.idfs > 0))
     terms = terms[texts.fields(terms) != Field.TITLE]  # each is there as a word too
     terms = np.sort(terms[np.argsort(-texts.frequencies(terms), kind="stable")[:MOST_TERMS]])
-    blocks = []
-    for block in np.split(items, range(_BLOCK, len(items), _BLOCK)):
-        rows, held = texts.rows(block, "presence"), np.zeros((len(block), len(terms)), np.float32)
-        chosen = np.isin(rows.columns, terms)
-        held[rows.entry_rows[chosen], terms.searchsorted(rows.columns[chosen])] = 1
-        blocks.append(np.hstack([held, texts.topics(block)[:, :MOST_TOPICS]]))
-    return terms, np.vstack(blocks)
+    blocks = np.split(items, range(_BLOCK, len(items), _BLOCK))
+    return terms, np.block(
+        [[texts.presence(block, terms), texts.topics(block)[:, :MOST_TOPICS].copy()] for block in blocks]
+    )

@@ -31,7 +31,7 @@ class Features(RatingFilter):
 
     @classmethod
     def fit(cls, data: Interactions, settings: Any) -> Self:
-        return cls(data.texts, cls.steps_of(data))
+        return cls(data.texts, data.weighting.steps)
 
     def personalise(self, profile: Profile) -> Linear | None:
         if (examples := self.examples(profile)) is None:

@@ -81,7 +81,7 @@ class Mdl(RatingFilter):
         terms = np.arange(len(correlations))
         code = Code.of(collection_shares(texts, terms), 1, mean_length, correlations)
         lacking_all = tuple(float(part[~texts.is_stop(terms)].sum()) for part in (code.fixed, code.per_word))
-        return cls(texts, cls.steps_of(data), correlations, code, lacking_all, mean_length)
+        return cls(texts, data.weighting.steps, correlations, code, lacking_all, mean_length)
 
     def personalise(self, profile: Profile) -> Codes | None:
         if (examples := self.examples(profile)) is None:

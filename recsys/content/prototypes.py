@@ -40,7 +40,7 @@ class Prototypes(RatingFilter):
         words = words[texts.fields(words) == Field.WORD]
         commonest = min(_COMMONEST, int(_COMMONEST_SHARE * len(words)))
         usable[words[np.argsort(-texts.totals(words), kind="stable")[:commonest]]] = False
-        return cls(texts, cls.steps_of(data), usable)
+        return cls(texts, data.weighting.steps, usable)
 
     def personalise(self, profile: Profile) -> Linear | None:
         if (examples := self.examples(profile)) is None:

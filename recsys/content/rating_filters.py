@@ -7,10 +7,8 @@ import numpy as np
 
 from recsys.arrays import Bools, Floats, Ints
 from recsys.content.filters import Examples, Linear, LinearModel
-from recsys.profiles import Interactions
-from recsys.weighting import LIKED
+from recsys.weighting import LIKED, STEP_STRENGTHS
 
-_STRENGTHS = (-2.0, 0.0, LIKED, 2.0)
 _PRIOR_RATINGS = 100
 _PRIOR_SLOPE = 0.5
 
@@ -19,17 +17,13 @@ _PRIOR_SLOPE = 0.5
 class RatingFilter(LinearModel):
     """A filter whose score is the rating that it expects, before that is clipped to the scale."""
 
-    steps: tuple[float, ...]  # the ratings that mean lowest, neutral, liked and highest
-
-    @staticmethod
-    def steps_of(data: Interactions) -> tuple[float, ...]:
-        return data.scale.low, data.weighting.neutral, data.weighting.liked, data.scale.high
+    steps: tuple[float, ...]  # `Weighting.steps`
 
     def ratings(self, examples: Examples) -> Floats:
         """Each example's rating, or else the one that would say the same as the events do."""
         strengths = np.where(examples.liked, np.maximum(examples.strengths, LIKED), examples.strengths)
         stated = ~np.isnan(examples.ratings) & ((examples.ratings >= self.steps[1]) == (strengths >= 0))
-        return np.where(stated, examples.ratings, np.interp(strengths, _STRENGTHS, self.steps))
+        return np.where(stated, examples.ratings, np.interp(strengths, STEP_STRENGTHS, self.steps))
 
     def predict(self, state: Linear, items: Ints) -> Floats:
         return self.score(state, items).clip(self.steps[0], self.steps[-1])

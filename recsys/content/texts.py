@@ -163,6 +163,15 @@ class Texts:
         kept = np.flatnonzero(values > 0)
         return Rows(kept.searchsorted(starts), terms.take(kept), values.take(kept))
 
+    def presence(self, items: Ints, terms: Ints) -> Floats:
+        """Items by terms, which ascend: 1 where the item has the term."""
+        held = np.zeros((len(items), len(terms)), np.float32)
+        if held.size:
+            rows = self.rows(items, "presence")
+            places = places_in(terms, rows.columns)
+            held[rows.entry_rows[places >= 0], places[places >= 0]] = 1
+        return held
+
     def score(
         self, terms: Ints, weights: Floats, items: Ints | None = None, weighting: TermWeighting = "tfidf"
     ) -> Floats:

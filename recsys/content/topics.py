@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Floats, Ints, compiled
+from recsys.arrays import Floats, Ints, compiled, unit_rows
 from recsys.sparse import Rows, read_only
 
 UNIT = 32767
@@ -51,7 +51,7 @@ class Topics:
         places = np.zeros(term_count + 1, np.int32)
         places[terms] = np.arange(1, len(terms) + 1)
         loadings = _smoothed(matrix, leading_directions(matrix, size))
-        codebooks = _codebooks(_unit(matrix[:: 1 + len(vectors) // _CODE_SAMPLE] @ loadings))
+        codebooks = _codebooks(unit_rows(matrix[:: 1 + len(vectors) // _CODE_SAMPLE] @ loadings))
         loadings = np.vstack([np.zeros(size, np.float32), loadings])
         different = len(np.unique(matrix @ np.sqrt(np.arange(1, len(terms) + 1))))
         return cls(
@@ -67,7 +67,7 @@ class Topics:
             _add_rows(
                 vectors.starts, self.places.take(vectors.columns, mode="clip"), vectors.values, self.loadings, topics
             )
-        return np.rint(_unit(topics) * UNIT).astype(np.int16)
+        return np.rint(unit_rows(topics) * UNIT).astype(np.int16)
 
     def encode(self, topics: NDArray[np.int16]) -> NDArray[np.uint8]:
         rest, codes = topics / np.float32(UNIT), np.empty((len(topics), len(self.codebooks)), np.uint8)
@@ -95,7 +95,7 @@ def _smoothed(matrix: Any, directions: Floats) -> Floats:
     """Give each term the mean topics of the items that have it, so that a rare but telling word counts in full."""
     topics = matrix @ directions
     spread = np.linalg.norm(topics, axis=0).clip(min=1e-3)
-    topics = _unit(topics / np.sqrt(spread) / (1 + (np.arange(len(spread), dtype=np.float32) / _FADING) ** 2))
+    topics = unit_rows(topics / np.sqrt(spread) / (1 + (np.arange(len(spread), dtype=np.float32) / _FADING) ** 2))
     loadings: Floats = matrix.T @ (topics - topics.mean(0)) / (matrix.sum(0)[:, None] + _RARITY)
     return loadings
 
@@ -116,11 +116,6 @@ def _codebooks(vectors: Floats) -> Floats:
 def _nearest(vectors: Floats, centres: Floats) -> Ints:
     nearest: Ints = (vectors @ centres.T - np.vecdot(centres, centres) / 2).argmax(1)
     return nearest
-
-
-def _unit(vectors: Floats) -> Floats:
-    unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-6)
-    return unit
 
 
 @compiled

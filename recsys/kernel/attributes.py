@@ -9,9 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Bools, Floats, Ints
+from recsys.arrays import Bools, Floats, Ints, unit_rows
 from recsys.content.documents import Document
-from recsys.content.segments import places_in
 from recsys.content.terms import Field, terms_of
 from recsys.content.texts import Texts
 
@@ -44,13 +43,8 @@ class ItemAttributes:
     def features(self, texts: Texts, items: Ints) -> Floats:
         if not self.weight:
             return np.zeros((len(items), 0), np.float32)
-        held = np.zeros((len(items), len(self.labels)), np.float32)
-        if held.size:
-            terms = texts.rows(items, "presence")
-            places = places_in(self.labels, terms.columns)
-            held[terms.entry_rows[places >= 0], places[places >= 0]] = 1
         topics = texts.topics(items)[:, :MOST_TOPICS] * TOPIC_SHARE**0.5
-        return np.hstack([_unit(held), topics]) * np.float32(self.weight**0.5)
+        return np.hstack([unit_rows(texts.presence(items, self.labels)), topics]) * np.float32(self.weight**0.5)
 
 
 @dataclass(frozen=True)
@@ -97,8 +91,3 @@ def _labels(attributes: Attributes, bounds: Mapping[str, tuple[float, ...]]) -> 
         for name, value in attributes.items()
     }
     return terms_of(Document(attributes=banded), stemming=False)
-
-
-def _unit(held: Floats) -> Floats:
-    unit: Floats = held / np.sqrt(held.sum(1, keepdims=True).clip(min=1))
-    return unit

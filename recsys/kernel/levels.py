@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from recsys.arrays import Floats, Ints
 from recsys.profiles import Interactions, Opinions
-from recsys.weighting import LIKED
+from recsys.weighting import LIKED, STEP_STRENGTHS
 
 FEWEST, MOST = 5, 11
 
 SOFTNESS = 0.9
 """In margins: how gradually the predicted rating climbs past a threshold."""
 
-_STRENGTHS = np.array([-2, 0, LIKED, 2])
 _EVENT_BOUNDS = np.array([1e-6, LIKED, 2 * LIKED])
 
 
@@ -24,12 +23,12 @@ class Levels:
     """Ratings, where most feedback is ratings that differ. Otherwise: unseen or disliked, glanced at, liked, loved."""
 
     ratings: NDArray[np.float32]  # of each level, ascending; empty where levels are not ratings
-    anchors: NDArray[np.float64]  # the ratings that have the `_STRENGTHS`
+    anchors: NDArray[np.float64]  # `Weighting.steps`
 
     @classmethod
     def fit(cls, data: Interactions) -> Self:
         scale, given = data.scale, data.ratings[~np.isnan(data.ratings)]
-        anchors = np.array([scale.low, data.weighting.neutral, data.weighting.liked, scale.high], np.float64)
+        anchors = np.array(data.weighting.steps, np.float64)
         used = np.unique(given)
         if 2 * len(given) < len(data.ratings) or len(used) == 1:
             return cls(np.empty(0, np.float32), anchors)
@@ -52,7 +51,7 @@ class Levels:
             return _EVENT_BOUNDS.searchsorted(opinions.strengths, "right")
         ratings, unrated = opinions.ratings, np.isnan(opinions.ratings)
         if unrated.any():
-            ratings = np.where(unrated, np.interp(opinions.strengths, _STRENGTHS, self.anchors), ratings)
+            ratings = np.where(unrated, np.interp(opinions.strengths, STEP_STRENGTHS, self.anchors), ratings)
         return ((self.ratings[1:] + self.ratings[:-1]) / 2).searchsorted(ratings)
 
     def expected(self, scores: Floats, thresholds: Floats) -> Floats:

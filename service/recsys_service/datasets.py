@@ -1,6 +1,6 @@
 """What training and evaluation read: the whole store, or files."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from recsys.catalogue import Catalogue
-from recsys.content.documents import Document
 from recsys.content.texts import Texts
 from recsys.dataset import Dataset
 from recsys.errors import InvalidInput
@@ -16,7 +15,8 @@ from recsys.frames import Numbered
 from recsys.profiles import user_key
 from recsys_profiles import records
 from recsys_service.clicks import Lessons
-from recsys_service.following import follow_items, read_documents
+from recsys_service.following import as_document, follow_items, read_documents
+from recsys_service.importing import without_repeated_ids
 from recsys_service.inputs import merge_changes
 from recsys_service.reading.feedback import read_feedback
 from recsys_service.reading.options import ReadOptions
@@ -30,7 +30,8 @@ def read_dataset(service: Service) -> tuple[Dataset, Catalogue]:
     store = service.store
     keys: list[int] = []
     attributes: dict[int, dict[str, Any]] = {}
-    logs, lessons = [np.empty(0, records.RECORD)], Lessons(service)
+    # One growing buffer: many small ones would stay in the process's heap for the rest of the training.
+    logs, sizes, lessons = bytearray(), [0], Lessons(service)
     for users in store.users.batches():
         places = {}
         for user, own, declared in zip(users, store.feedback.logs(users), store.users.declared(users), strict=True):
@@ -39,12 +40,13 @@ def read_dataset(service: Service) -> tuple[Dataset, Catalogue]:
                     attributes[len(keys)] = declared["attributes"]
                 places[user] = len(keys)
                 keys.append(user_key(user))
-                logs.append(own)
+                logs += own.data
+                sizes.append(len(own))
         lessons.read(places)
     head = store.head()  # after the logs, so that it covers every number in them
     follow_items(store, catalogue := Catalogue(), 0, head.items)
-    starts = np.cumsum([len(own) for own in logs])
-    feedback = records.as_feedback(records.join(logs))
+    starts = np.cumsum(sizes)
+    feedback = records.as_feedback(np.frombuffer(logs, records.RECORD))
     events, weighting = store.feedback.events.between(0, head.events), service.settings.weighting(head.scale)
     data = Dataset(feedback, starts, np.array(keys, np.int64), events, weighting, len(catalogue), attributes=attributes)
     return replace(data, preferences=lessons.preferences(events, weighting), ignored=lessons.ignored), catalogue
@@ -57,13 +59,13 @@ def with_texts(service: Service, data: Dataset, catalogue: Catalogue) -> Dataset
 def read_files(settings: Settings, path: Path, items: Path | None, options: ReadOptions) -> tuple[Dataset, list[str]]:
     """As an import would read them, with its notes on how. `options` are those of the file of feedback."""
     file = read_feedback(path, options, settings.rating_scale)
-    rows = file.rows.filter(pl.col("id").is_null() | pl.struct("user", "id").is_first_distinct())
+    rows = without_repeated_ids(file.rows)
     notes, documents = [f"{path.name}: {note}" for note in file.notes], {}
     if items:
         described = read_items(items, ReadOptions())
         notes += [f"{items.name}: {note}" for note in described.notes]
         for item, given in merge_changes(described.rows):
-            documents[item] = Document(**{one.name: given[one.name] for one in fields(Document) if given.get(one.name)})
+            documents[item] = as_document({name: value for name, value in given.items() if value})
         if documents.keys().isdisjoint(rows["item"].unique()):
             raise InvalidInput(f"no id in {items.name} is that of an item in {path.name}")
     rows = rows.with_columns(pl.col("time") / 1e6)

@@ -28,7 +28,7 @@ _CHANGES_AT_ONCE = 2000
 def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, advance: Advance) -> int:
     """`rows` are as `read_feedback` gives them, with ratings on `scale`. Returns how many were new."""
     store, now = service.store, now_microseconds()
-    kept = _without_replaced(rows.with_row_index("row"))
+    kept = _without_replaced(without_repeated_ids(rows.with_row_index("row")))
     topics = (
         kept.filter(pl.col("topic").is_not_null()).group_by("user").agg(pl.col("topic").unique(maintain_order=True))
     )
@@ -85,10 +85,15 @@ def in_parts(changes: Iterable[Change], write: Callable[[Sequence[Change]], int]
     return changed
 
 
+def without_repeated_ids(rows: pl.DataFrame) -> pl.DataFrame:
+    """Of a user's rows with one id, the first."""
+    if rows["id"].null_count() == len(rows):
+        return rows
+    return rows.filter(pl.col("id").is_null() | pl.struct("user", "id").is_first_distinct())
+
+
 def _without_replaced(rows: pl.DataFrame) -> pl.DataFrame:
-    """Keep the first row with each id, and the newest rating of each item, where the later row wins a tie."""
-    if rows["id"].null_count() < len(rows):
-        rows = rows.filter(pl.col("id").is_null() | pl.struct("user", "id").is_first_distinct())
+    """Keep the newest rating of each item, where the later row wins a tie."""
     subject = pl.struct("user", "item", "topic")
     ratings = rows.filter(pl.col("rating").is_not_null())
     if ratings.select(subject.hash().n_unique()).item() == len(ratings):
