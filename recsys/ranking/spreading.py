@@ -36,7 +36,8 @@ def spread(
         if len(places) == n or len(ranking.items) < pool or has_looked_enough:
             # With nothing else left, the backlogs take turns.
             return ranking.take([*places, *(place for _, place in sorted(held_back))][:n])
-        pool = asked if asked > pool else 8 * pool
+        enough = 3 * pool * n // (2 * len(places) or 1)  # at the rate so far, with half as much again
+        pool = asked if asked > pool else min(max(enough, 2 * pool), 8 * pool)
 
 
 def _choose(
