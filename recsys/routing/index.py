@@ -18,6 +18,8 @@ _NEVER = np.iinfo(np.int64).max
 
 
 class Matches(NamedTuple):
+    """The alerts that one article matches, with its score for each."""
+
     alerts: Ints  # ascending
     scores: Floats
 

@@ -14,6 +14,7 @@ from recsys.content.documents import Document
 from recsys.content.segments import places_in
 from recsys.content.terms import hashes_of
 from recsys.content.texts import Texts
+from recsys.routing.index import Matches
 from recsys.routing.interest_vectors import Vectors, score_items, stems
 from recsys.routing.interests import Interest
 from recsys.sparse import Rows
@@ -21,14 +22,6 @@ from recsys.sparse import Rows
 _SHARD = 16_384  # interests: bounds the work of a merge, and lets a slot be two bytes
 _MERGE_RATIO = 4
 _BATCH = 256  # articles
-
-
-@dataclass(frozen=True, slots=True)
-class Matches:
-    """The alerts that one article matches, ascending, with its score for each."""
-
-    alerts: Ints
-    scores: Floats
 
 
 class InterestIndex:

@@ -15,7 +15,7 @@ from recsys.routing.articles import Article
 from recsys.routing.highlights import EXCERPT_LENGTH, excerpt, matched_words
 from recsys.routing.index import AlertIndex
 from recsys.routing.lookup import Lookup
-from recsys.routing.query import is_current, parse_query
+from recsys.routing.query import Compiled, is_current, parse_query
 
 WORDS = ["orbit", "orbits", "Orbiting", "or", "WHO", "who", "café", "CAFE", "dying", "die", "the", "a", "mars", "x2"]
 TAGS = ["C", "C++", "c#", "Deep Space"]
@@ -144,6 +144,21 @@ def test_a_query_as_understood_means_the_same_and_highlights_are_the_articles_ow
             words = matched_words(query, article)
             assert all(word in f"{article.document.title} {article.text}" for word in words)
             assert query.score(article) or not words
+            assert matched_words(Compiled.of(query.compiled()), article) == words
+
+
+@pytest.mark.parametrize(
+    ("query", "causes"),
+    [
+        ("(mars pluto) OR venus", ["Venus"]),
+        ("venus NOT (mars pluto)", ["Venus"]),
+        ("venus NOT (pluto OR NOT mars)", ["Venus", "Mars"]),
+        ("venus NOT (pluto NOT (mars OR (red ceres)))", ["Venus", "Mars"]),
+        ('author:ann "red mars"', ["Red", "Mars"]),
+    ],
+)
+def test_only_words_that_led_to_the_match_are_highlighted(query, causes):
+    assert matched_words(parse_query(query), Document("Venus", "Red Mars, by Ann", authors=["Ann"])) == causes
 
 
 def test_a_match_sees_each_update_whole():

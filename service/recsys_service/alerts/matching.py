@@ -13,7 +13,7 @@ from recsys.catalogue import Catalogue, Item, Selection
 from recsys.content.documents import Document
 from recsys.content.texts import NO_TEXTS, Texts
 from recsys.ranking.conditions import parse_condition
-from recsys.routing.index import AlertIndex
+from recsys.routing.index import AlertIndex, Matches
 from recsys.routing.interest_index import InterestIndex
 from recsys.routing.interests import Interest
 from recsys.routing.query import is_current, parse_query
@@ -170,6 +170,6 @@ def current_interest(alert: StoredAlert) -> Interest | None:
     return Interest(**alert.interest) if alert.interest and has_profile(alert.fields) else None
 
 
-def _as_matches(found: Any, alerts: Mapping[int, Standing]) -> list[Match]:
+def _as_matches(found: Matches, alerts: Mapping[int, Standing]) -> list[Match]:
     pairs = zip(found.alerts.tolist(), found.scores.tolist(), strict=True)
     return [(number, alert, score) for number, score in pairs if (alert := alerts.get(number))]
