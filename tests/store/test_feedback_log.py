@@ -14,6 +14,7 @@ from recsys_profiles.server import Server
 from recsys_service import feedback, users
 from recsys_service.importing import import_feedback
 from recsys_service.inputs import FeedbackInput
+from tests.support import wait_for
 
 COLUMNS = {"user": pl.String, "item": pl.String, "rating": pl.Float64, "event": pl.String, "value": pl.Float64}
 COLUMNS |= {"time": pl.Int64, "id": pl.String, "topic": pl.String, "list_id": pl.String}
@@ -223,6 +224,8 @@ def test_a_server_that_would_lose_data_is_refused(open_another, raw_redis, bad, 
     finally:
         for setting in good.items():
             raw_redis.config_set(*setting)
+        # While it writes its first append-only file, Redis refuses to shut down.
+        wait_for(lambda: not any(map(raw_redis.info().get, ("aof_rewrite_in_progress", "aof_rewrite_scheduled"))))
 
 
 def test_a_full_server_refuses_writes_but_still_reads_and_erases(service, raw_redis):
