@@ -16,14 +16,14 @@ import time
 import typing
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Any, TypeVar
 
 import orjson
 from fastapi import APIRouter, Body, Depends, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -72,6 +72,7 @@ _OPEN_TO_TOKENS: set[Callable[..., Any]] = set()
 _USUALLY_QUICK: set[Callable[..., Any]] = set()
 _QUICK_SECONDS = 0.004
 _QUICK_BYTES = 2000
+_USUAL_QUERY_BYTES = 100
 _PROBLEM = {"model": Problem, "content": {MEDIA_TYPE: {}}}
 
 
@@ -145,10 +146,10 @@ class KeyedRoute(APIRoute):
             self._lately_seconds += (time.perf_counter() - started - self._lately_seconds) / 4
 
     def _call(self, call: Context, arguments: dict[str, Any], query: bytes, body: bytes) -> Response:
-        given = query_parameters(query)
         if self._query:
-            arguments["query"] = self._query.model_validate(given)
-        elif given:
+            check = _checked_lately if len(query) <= _USUAL_QUERY_BYTES else _checked
+            arguments["query"] = check(self._query, query)
+        elif given := query_parameters(query):
             raise InvalidInput("this call takes no query parameters", field=next(iter(given)))
         if self._body:
             arguments["body"] = self._body.validate_python(parse_json(body))
@@ -186,6 +187,13 @@ class Dispatch:
 
 def in_thread(request: Request, work: Callable[..., Result], *arguments: Any) -> Awaitable[Result]:
     return asyncio.get_running_loop().run_in_executor(request.app.state.threads, work, *arguments)
+
+
+def _checked(kind: type[BaseModel], query: bytes) -> BaseModel:
+    return kind.model_validate(query_parameters(query))
+
+
+_checked_lately = lru_cache(maxsize=256)(_checked)  # a site sends the same few queries, and no route changes its own
 
 
 def _token_holder(service: Service, token: str) -> Caller:

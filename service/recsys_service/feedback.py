@@ -194,7 +194,7 @@ def _number_the_rest(intern: Callable[[list[str]], list[int]], wanted: Sequence[
 
 
 def _notes(rows: Sequence[FeedbackInput]) -> dict[int, Note]:
-    notes = {}
+    notes: dict[int, Note] = {}
     for place, row in enumerate(rows, 1):
         if any(given := _noted(row)):
             notes[place] = {name: value for name, value in zip(NOTED, given, strict=True) if value}

@@ -31,9 +31,9 @@ def recommend(service: Service, user: str, options: ListOptions) -> dict[str, An
     shared = (view.head.store, view.head.revision, view.head.scale, view.snapshot, view.analysed)
     own = (user, records.revision(stored.log), hash(stored.raw_declared), options.model_dump_json(exclude_unset=True))
     key = (own, shared, view.catalogue.version(time.time()))
-    if (listed := service.live.cached_list(key) or service.live.cached_list((key, size))) is None:
+    if (listed := service.live.lists.get(key, size)) is None:
         page, listed = make_list(service, reader, options)
-        service.live.cache_list(key if page.is_full_of_opinions else (key, size), listed)
+        service.live.lists.put(key, listed, math.inf if page.is_full_of_opinions else size)
     return _served(service, listed, reader, options, user)
 
 

@@ -4,12 +4,9 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
-
-from cachetools import LRUCache
 
 from recsys import snapshot
 from recsys.catalogue import Catalogue
@@ -21,6 +18,7 @@ from recsys.ranking.recommender import Recommender
 from recsys.weighting import Weighting
 from recsys_profiles.head import Head
 from recsys_service.following import follow_items, read_documents
+from recsys_service.list_cache import ListCache
 from recsys_service.service import Service
 from recsys_service.snapshots import SnapshotFolders, Trained
 
@@ -29,7 +27,6 @@ log = logging.getLogger(__name__)
 DAMAGED = "damaged snapshot"
 _TRUSTED_SECONDS = 0.75
 _TEXTS_AT_ONCE = 500
-_CACHED_ENTRIES = 200_000
 
 
 @dataclass(frozen=True)
@@ -62,8 +59,8 @@ class Live:
         self._view: View | None = None
         self._checked = -math.inf
         self._missing: str | None = None
-        self._catching_up, self._analysing, self._caching = threading.Lock(), threading.Lock(), threading.Lock()
-        self._lists: LRUCache[Hashable, Any] = LRUCache(_CACHED_ENTRIES, lambda page: len(page["items"]) + 5)
+        self._catching_up, self._analysing = threading.Lock(), threading.Lock()
+        self.lists = ListCache()
         self.is_kept_warm = False
         """Whether a thread of its own analyses large arrivals, so that no request need wait for them."""
 
@@ -114,14 +111,6 @@ class Live:
     def just_checked(self) -> View | None:
         """The view, if it was checked too lately for the store to have been restored from a backup since."""
         return self._view if time.monotonic() - self._checked < _TRUSTED_SECONDS else None
-
-    def cached_list(self, key: Hashable) -> Any:
-        with self._caching:
-            return self._lists.get(key)
-
-    def cache_list(self, key: Hashable, page: Any) -> None:
-        with self._caching:
-            self._lists[key] = page
 
     def _catch_up(self, view: View | None, head: Head) -> View:
         store, weighting = self._service.store, self._service.settings.weighting(head.scale)

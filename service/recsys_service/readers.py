@@ -44,7 +44,7 @@ class Reader:
         return {declared.group_of(source): own["since"] for source, own in self._members("subscription").items()}
 
     def profile(self, topic: str | None = None) -> Profile:
-        own, topics = records.unpack(self.stored.log), self._members("topic")
+        own = records.unpack(self.stored.log)
         if len(own) > LONG_HISTORY and is_hurried():
             raise Unavailable("a long history is read at leisure, so that nobody else waits for it")
         if topic:
@@ -52,6 +52,7 @@ class Reader:
         profile = Profile.of(records.as_feedback(own), self.view.events, self.view.weighting, self.key)
         if not self.stored.declared:
             return profile
+        topics = self._members("topic")
         sayings = [topics.get(topic, {})] if topic else [self.stored.declared, *topics.values()]
         likes = tuple(word for saying in sayings for word in saying.get("likes", ()))
         # What is unwanted under one topic may be the very point of another.
@@ -64,7 +65,7 @@ class Reader:
         return number if number is not None and self.view.catalogue[number].is_visible_to(self.audiences) else None
 
     def numbers(self, items: Iterable[str]) -> tuple[int, ...]:
-        return tuple(number for item in items if (number := self.number(item)) is not None)
+        return tuple(number for number in map(self.number, items) if number is not None)
 
     def muted_labels(self) -> tuple[tuple[str, str], ...]:
         """As `Item.labels` gives them."""

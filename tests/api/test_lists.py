@@ -165,6 +165,20 @@ def test_reasons_name_items_that_the_user_liked(shop):
     assert {entry.why[0].item for entry in reply.items} <= liked
 
 
+@pytest.mark.parametrize("model", ["auto", "clique"])
+def test_an_items_reasons_do_not_depend_on_its_page(shop, model):
+    def reasons(**query):
+        listed = shop.get(f"/users/{FAN}/recommendations", explain=True, model=model, **query)["items"]
+        return {entry["id"]: {why["text"]: why.get("weight") for why in entry["why"]} for entry in listed}
+
+    together = reasons(n=20)
+    assert sum(len(why) > 1 for why in together.values()) >= 5
+    for item, why in together.items():
+        assert reasons(n=1, exclude=[other for other in together if other != item]) == {
+            item: pytest.approx(why, abs=2e-4)
+        }
+
+
 def test_a_replaced_store_is_noticed(shop, raw_redis):
     assert len(shop.top("nobody")) == 10
     raw_redis.flushall()

@@ -4,6 +4,7 @@ from threading import Event
 
 from recsys.profiles import Profile
 from recsys_api import routing
+from recsys_profiles.attempts import Attempts
 from recsys_service.readers import LONG_HISTORY
 from tests.support import RedisServer, wait_for
 
@@ -54,3 +55,9 @@ def test_a_long_history_holds_up_nobody_else(service, connect, monkeypatch):
         assert not own.done()
         may_end.set()
         assert len(own.result()) == 10
+
+
+def test_the_event_loops_link_survives_being_dropped(service, raw_redis):
+    head = Attempts().run(service.store.head, hurried=True)
+    assert raw_redis.client_kill_filter(_type="normal", skipme=True) >= 2
+    assert Attempts().run(service.store.head, hurried=True) == head
