@@ -72,7 +72,9 @@ class Rows:
     @classmethod
     def of(cls, rows: Ints, columns: Ints, values: Floats, row_count: int) -> Self:
         starts, order = grouped(rows, row_count)
-        return cls(*map(read_only, (starts, columns[order].astype(np.int32), values[order].astype(np.float32))))
+        return cls(
+            read_only(starts), read_only(columns[order].astype(np.int32)), read_only(values[order].astype(np.float32))
+        )
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -95,7 +97,8 @@ class Rows:
 
     def where(self, keep: Bools) -> "Rows":
         """The same rows, with only these entries."""
-        return Rows(*map(read_only, (kept_starts(self.starts, keep), self.columns[keep], self.values[keep])))
+        starts = read_only(kept_starts(self.starts, keep))
+        return Rows(starts, read_only(self.columns[keep]), read_only(self.values[keep]))
 
     def sums(self) -> NDArray[np.float32]:
         return np.bincount(self.entry_rows, self.values, len(self)).astype(np.float32)
