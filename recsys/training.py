@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from recsys.blend.holdout import HoldOut, Question
-from recsys.blend.learning import learn, make_auto, make_panel
+from recsys.blend.learning import FEWEST_USERS, learn, make_auto, make_panel
 from recsys.blend.ratings import best_shares
 from recsys.catalogue import Catalogue
 from recsys.dataset import Dataset
@@ -104,7 +104,7 @@ def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda s
         final.begin({name: settings[name] for name in open_models})
 
         progress(0.45, "learning the blend")
-        panel = make_panel(dict(trial), known)
+        panel = make_panel(dict(trial), known, mapped=len(teachers) >= FEWEST_USERS)
         learned = learn(panel, holdout, teachers, fit_for_trial, plan.seed)
         shares = best_shares(panel, known, holdout.hidden(teachers), plan.seed)
         progress(0.75, "measuring the models")
@@ -113,9 +113,14 @@ def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda s
         del trial, panel, known, holdout  # as large as all that is still to come
         models = final.finish(lambda share: progress(0.85 + 0.15 * share, "fitting on everything"))
 
-    auto = make_auto(make_panel(models, data), learned, shares, data)
+    auto = make_auto(make_panel(models, data, mapped=learned.network is not None), learned, shares, data)
     asked = list(learned.recipe.columns)
-    blend = {"trees": len(learned.trees), "scorers": asked, "left_out": [name for name in MODELS if name not in asked]}
+    blend = {
+        "network": bool(learned.network),
+        "trees": len(learned.trees),
+        "scorers": asked,
+        "left_out": [name for name in MODELS if name not in asked],
+    }
     chosen = {name: own.model_dump(mode="json") for name, own in settings.items()}
     report = {"settings": chosen, "measures": measures, "blend": blend, "judges": min(len(checkers), JUDGES)}
     return Fitted({AUTO: auto, **models}, report)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.arrays import Bools, Floats, Ints, pick
-from recsys.blend.evidence import CROWD, LIKENESSES, TEXT, Evidence, Panel, Recipe
+from recsys.blend.evidence import CROWD, LIKENESSES, TEXT, Evidence, Features, Panel, Recipe
+from recsys.blend.network import Network
 from recsys.blend.ratings import blend_ratings
 from recsys.blend.trees import Trees
 from recsys.content.texts import Texts
@@ -23,9 +24,15 @@ _DECLARED_PULLS = {TEXT: 0.5}
 _NEWCOMER_PULLS = {"kernel-perceptron": 0.25}
 
 
+def corrected(features: Features, network: Network | None, trees: Trees) -> Floats:
+    """The network has learned too little of items without feedback to judge them."""
+    scores = features.plain_sum + trees.run(features.table)
+    return scores + features.is_old * network.run(features.table) if network else scores
+
+
 @dataclass(frozen=True)
 class Auto(Model[Evidence]):
-    """Candidates from a weighted sum of cheap scorers, re-ranked by trees over all the scorers. See docs/blend.md.
+    """Candidates from a weighted sum of cheap scorers, re-ranked by a network and trees. See docs/blend.md.
 
     A user with no feedback, declared words or attributes gets no opinion, and so does an item with no feedback or text.
     """
@@ -41,6 +48,7 @@ class Auto(Model[Evidence]):
     rating_range: tuple[float, float]
     ignorers: NDArray[np.int64]  # users' keys, ascending
     ignored: Rows  # for each of those, the items that they keep passing over, and how often
+    network: Network | None = None
 
     @classmethod
     def fit(cls, data: Interactions, settings: Any) -> Self:
@@ -63,7 +71,7 @@ class Auto(Model[Evidence]):
 
     def score(self, state: Evidence, items: Ints) -> Floats:
         features = state.features(items)
-        scores = features.plain_sum + self.trees.run(features.table) - self._sunk(state.profile, items)
+        scores = corrected(features, self.network, self.trees) - self._sunk(state.profile, items)
         return np.where(features.is_known, scores, np.float32(np.nan))
 
     def predict(self, state: Evidence, items: Ints) -> Floats:
@@ -81,11 +89,14 @@ class Auto(Model[Evidence]):
         return self.explain_each(state, np.array([item]))[0]
 
     def explain_each(self, state: Evidence, items: Ints) -> list[list[Reason]]:
-        """Each scorer's part, in the sum and along the trees' paths, shared among that scorer's own reasons."""
+        """Each scorer's part, in the sum and in its corrections, shared among that scorer's own reasons."""
         features, recipe, width = state.features(items), self.recipe, len(self.recipe.weights)
         moves = np.array([self.trees.contributions(row) for row in features.table])
+        if self.network:
+            moves += self.network.contributions(features.table) * features.is_old[:, None]
+        trust = pick(self.panel.trends.trust, items, 0)[:, None]
         moves[:, :width] += (
-            features.table[:, :width] * recipe.weights * pick(self.panel.trends.trust, items, 0)[:, None]
+            moves[:, recipe.raw : recipe.raw + width] + features.table[:, :width] * recipe.weights * trust
         )
         parts = {name: moves[:, columns].sum(axis=1) for name, columns in recipe.columns.items()}
         for name, pulled in features.parts.items():

@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recsys.arrays import Bools, Floats, Ints, pick
-from recsys.blend.kernels import gather, mix, nearness, standardise, top_items
+from recsys.blend.item_map import ItemMap
+from recsys.blend.kernels import add_facts, gather, mix, nearness, standardise, top_items
 from recsys.blend.kindred import Kindred
+from recsys.blend.network import ABSENT
 from recsys.blend.trends import THIS_WEEK, Trends
 from recsys.collaborative.item_links import LinkModel, interest_in
 from recsys.content.filters import TextModel
@@ -21,8 +24,6 @@ from recsys.ranking.ordering import best_places
 
 CROWD, TEXT, HABIT = "popular", "latent", "repeat"
 KINDRED, LATELY, NEAREST = LIKENESSES = "kindred-words", "recent-words", "nearest-words"
-ABSENT = -99.0
-"""Stands for "no opinion", below every real value."""
 
 _FAVOURITES, _RECENT_ITEMS, _NEAR_ITEMS = 40, 10, 100
 _TRENDING = 12
@@ -31,7 +32,7 @@ _BORROWED, _HABITUAL = 3, 4  # put these scores on about the scale of a standard
 
 @dataclass(frozen=True)
 class Recipe:
-    """Which scorers are asked, and their weights in the plain sum that the trees then correct."""
+    """Which scorers are asked, and their weights in the plain sum that the network and the trees correct."""
 
     tallied: dict[str, list[float]]  # scorers that rate every item at once, with a weight for each of their rows
     pulls: dict[str, float]  # those that rate only the candidates
@@ -43,12 +44,20 @@ class Recipe:
 
     @cached_property
     def columns(self) -> dict[str, slice]:
-        """Each scorer's place in a row of features. The item's and the user's own facts follow the tallies."""
+        """Each scorer's place in a row of features.
+
+        A row has the tallies over their tops, the item's and the user's facts, the pulls, the raw tallies, and the map.
+        """
         columns, at = {}, 0
         for name, rows in self.tallied.items():
             columns[name], at = slice(at, at + len(rows)), at + len(rows)
         others = enumerate(self.pulls | self.for_new_items, at + Trends.WIDTH)
         return columns | {name: slice(at, at + 1) for at, name in others}
+
+    @cached_property
+    def raw(self) -> int:
+        """The column of the first raw tally."""
+        return len(self.weights) + Trends.WIDTH + len(self.pulls | self.for_new_items)
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,7 @@ class Panel:
     texts: Texts
     yardstick: NDArray[np.int64]  # items against whose scores each user's scores are measured
     kindred: Kindred
+    item_map: ItemMap | None = None  # only where there is a network to read it
 
     def with_texts(self, texts: Texts) -> Self:
         return replace(self, texts=texts, scorers={name: one.with_texts(texts) for name, one in self.scorers.items()})
@@ -71,6 +81,7 @@ class Features:
     crowd: Floats
     parts: dict[str, Floats]
     is_known: Bools
+    is_old: Bools  # whether the item had feedback at the fit
 
     @property
     def plain_sum(self) -> Floats:
@@ -78,16 +89,19 @@ class Features:
 
 
 class Evidence:
-    """`extras` are pulls for this user alone, of which the trees know nothing."""
+    """`extras` are pulls for this user alone, of which the network and the trees know nothing."""
 
     def __init__(self, panel: Panel, recipe: Recipe, profile: Profile, extras: dict[str, float] | None = None) -> None:
         self.panel, self.recipe, self.profile, self.extras = panel, recipe, profile, extras or {}
         self._states: dict[str, Any] = {}
-        self._tallies = np.concatenate([self._tally(name) for name in recipe.tallied])
-        trends = panel.trends
-        self._tops, rough = np.empty(len(self._tallies), np.float32), np.zeros(len(trends.columns), np.float32)
-        own = trends.places[profile.items[profile.items < trends.size]]
-        mix(self._tallies, own, recipe.weights, trends.narrow(trends.trust), self._tops, rough)
+        trends, self._tallies = panel.trends, [rows for name in recipe.tallied for rows in self._tally(name)]
+        self._firsts = list(accumulate(map(len, self._tallies[:-1]), initial=0))
+        self._tops, rough = np.empty_like(recipe.weights), np.zeros(len(trends.columns), np.float32)
+        is_open = np.full(len(rough), -1, np.int32)
+        is_open[trends.places[profile.items[profile.items < trends.size]]] = 0
+        for rows, first in zip(self._tallies, self._firsts, strict=True):
+            mix(rows, is_open, first, recipe.weights, self._tops, rough)
+        rough *= trends.narrow_trust
         self.rough = trends.widen(rough)
 
     def state(self, name: str) -> Any:
@@ -111,12 +125,15 @@ class Evidence:
 
     def features(self, items: Ints) -> Features:
         recipe, trends, items = self.recipe, self.panel.trends, items.astype(np.int64, copy=False)
-        width = 2 * len(self._tallies) + Trends.WIDTH + len(recipe.pulls | recipe.for_new_items)
-        table = np.full((len(items), width), ABSENT, np.float32)
-        user = trends.of_user(self.profile)
-        gather(self._tallies, trends.places, self._tops, self.rough, trends.facts, user, items, table)
-        is_old = table[:, len(self._tallies)] > 0
-        parts, is_known = {}, is_old
+        item_map = self.panel.item_map
+        table = np.full((len(items), recipe.raw + len(self._tops) + ItemMap.WIDTH * bool(item_map)), ABSENT, np.float32)
+        for rows, first in zip(self._tallies, self._firsts, strict=True):
+            gather(rows, trends.places, items, first, recipe.raw, self._tops, table)
+        add_facts(self._tops, self.rough, trends.facts, trends.of_user(self.profile), items, table)
+        if item_map:
+            item_map.describe(self.profile, items, table)
+        is_old = table[:, len(self._tops)] > 0
+        parts, is_known = {}, is_old.copy()
         asked = recipe.pulls | ({} if is_old.all() else recipe.for_new_items)
         for name in asked | self.extras:
             scores = self._measured(name, items)
@@ -130,14 +147,15 @@ class Evidence:
             if name in self.extras:
                 parts[name] += np.nan_to_num(scores) * np.float32(self.extras[name])
                 is_known |= scores == scores
-        return Features(table, np.where(is_old, pick(self.rough, items), np.float32(0)), parts, is_known)
+        return Features(table, np.where(is_old, pick(self.rough, items), np.float32(0)), parts, is_known, is_old)
 
-    def _tally(self, name: str) -> Floats:
+    def _tally(self, name: str) -> list[Floats]:
         model, trends = self.panel.scorers[name], self.panel.trends
         if not isinstance(model, LinkModel):
-            return trends.tallies(self.profile)
-        state = self.state(name)
-        return np.zeros((model.ways, len(trends.columns)), np.float32) if state is None else trends.narrow(state.totals)
+            return [trends.narrow_popularity, trends.around_last_visit(self.profile)]
+        if (state := self.state(name)) is None:
+            return [np.zeros((model.ways, len(trends.columns)), np.float32)]
+        return [trends.narrow(state.totals)]
 
     def _measured(self, name: str, items: Ints) -> Floats:
         score: Callable[[Ints], Floats]

@@ -8,23 +8,21 @@ _HALF_RANK = 4  # a place this far below the first is worth half as much
 
 
 @compiled
-def mix(tallies: Floats, own: Ints, weights: Floats, trust: Floats, tops: Floats, rough: Floats) -> None:
-    """Find each row's top among the items that aren't the user's own, and add up the rows over their tops."""
-    is_open = np.full(len(rough), -1, np.int32)
-    for item in own:
-        is_open[item] = 0
-    for row in range(len(tallies)):
-        values, top = tallies[row], np.int32(0)
+def mix(tallies: Floats, is_open: Ints, first: int, weights: Floats, tops: Floats, rough: Floats) -> None:
+    """Find each row's top among the items where `is_open` has all its bits set, and add up the rows over their tops.
+
+    `first` is the first row's place in `weights` and `tops`.
+    """
+    for row in range(first, first + len(tallies)):
+        values, top = tallies[row - first], np.int32(0)
         bits = values.view(np.int32)  # positive floats order as their bits do, and the integers' maximum is vectorised
         for item in range(len(rough)):
             top = max(top, np.int32(bits[item] & is_open[item]))
         tops.view(np.int32)[row] = top
         tops[row] = tops[row] if tops[row] > 1e-20 else 1
         weight = weights[row] / tops[row]
-        for item in range(len(rough)):
+        for item in range(len(rough) if weight else 0):
             rough[item] += weight * values[item]
-    for item in range(len(rough)):
-        rough[item] = rough[item] * trust[item] if trust[item] > 0 else np.nan
 
 
 @compiled
@@ -52,23 +50,27 @@ def top_items(scores: Floats, items: Ints, n: int) -> Ints:
 
 
 @compiled
-def gather(
-    tallies: Floats, places: Ints, tops: Floats, rough: Floats, facts: Floats, user: Floats, items: Ints, table: Floats
-) -> None:
-    """The items' features: first the tallies over their tops, then `Trends.WIDTH` facts, and last the raw tallies."""
-    first = len(tallies) + facts.shape[1]
+def gather(tallies: Floats, places: Ints, items: Ints, first: int, raw: int, tops: Floats, table: Floats) -> None:
+    """The items' tallies over their tops, from the column `first` on, and as they are, `raw` columns further."""
+    for at in range(len(items)):
+        for way in range(len(tallies)):
+            tally = tallies[way, places[items[at]]] if items[at] < len(places) else 0
+            table[at, first + way], table[at, first + raw + way] = tally / tops[first + way], tally
+
+
+@compiled
+def add_facts(tops: Floats, rough: Floats, facts: Floats, user: Floats, items: Ints, table: Floats) -> None:
+    """The `Trends.WIDTH` columns that follow the tallies."""
+    first = len(tops) + facts.shape[1]
     for at in range(len(items)):
         row, is_old = table[at], items[at] < len(facts)
-        for way in range(len(tallies)):
-            tally = tallies[way, places[items[at]]] if is_old else 0
-            row[way], row[len(row) - len(tallies) + way] = tally / tops[way], tally
         for fact in range(facts.shape[1]):
-            row[len(tallies) + fact] = facts[items[at], fact] if is_old else 0
+            row[len(tops) + fact] = facts[items[at], fact] if is_old else 0
         for fact in range(len(user)):
             row[first + fact] = user[fact]
         row[first + len(user)] = row[first - 1] - user[1]  # how long before the user's last visit the item had its day
         row[first + len(user) + 1] = row[0] * tops[0] / (user[2] + 1e-6)  # its fame beside that of their last items
-        row[first + len(user) + 2] = rough[items[at]] if row[len(tallies)] > 0 else 0
+        row[first + len(user) + 2] = rough[items[at]] if row[len(tops)] > 0 else 0
 
 
 @compiled

@@ -1,30 +1,73 @@
-"""Weights for the cheap scorers' sum, which picks the candidates and is the score that the trees correct."""
+"""Learning the plain sum, which picks the candidates: the tallies' weights, and which costlier scorers to ask."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from recsys.arrays import Floats
-from recsys.blend.boosting import Lists
+from recsys.blend.answers import answer, as_lists
+from recsys.blend.auto import CANDIDATES
+from recsys.blend.descent import fit_network
+from recsys.blend.evidence import CROWD, LIKENESSES, Panel, Recipe
+from recsys.blend.holdout import HoldOut, Question
+from recsys.blend.lists import Lists
+from recsys.blend.network import ABSENT
 
 _ROUNDS = ((0.3, 3.0), (0.0, 0.3, 3.0), (0.0, 0.5, 2.0))
-_SMALLEST = 0.02
+_SMALLEST_WEIGHT, _SMALLEST_SHARE = 0.02, 0.04
+_PULLS = (0.05, 0.1, 0.2, 0.35, 0.6, 1.0, 1.6)  # in log-odds
+_KEPT = (1.0, 0.85, 0.7)  # of the score so far, with which the new scorer overlaps
+_STANDARD_ERRORS = 2
+_TRIAL_PASSES = 4
 
 
-def best_weights(lists: Lists, weights: Floats) -> Floats:
-    """For a sum that is added to the lists' scores. They keep their total, and are the mean of two ascents."""
-    ways = list(range(len(weights)))
-    found = [_ascend(lists, weights, order) for order in (ways, ways[::-1])]
-    return np.asarray(np.mean([own * weights.sum() / max(own.sum(), 1e-9) for own in found], axis=0), np.float32)
+def weigh_tallies(panel: Panel, recipe: Recipe, questions: Sequence[Question], holdout: HoldOut) -> Recipe:
+    """The weights keep their total, and are the mean of two ascents. A scorer with little weight is left out."""
+    if (lists := as_lists([*answer(panel, recipe, questions, holdout, 2 * CANDIDATES)])) is None:
+        return recipe
+    count, total = len(recipe.weights), recipe.weights.sum()
+    rows = lists.features[:, :count] * lists.features[:, [count]]
+    lists = replace(lists, features=rows, scores=lists.scores - rows @ recipe.weights)
+    found = [_ascend(lists, recipe.weights, order) for order in (range(count), range(count)[::-1])]
+    weights = np.mean([own * total / max(own.sum(), 1e-9) for own in found], axis=0)
+    tallied = {name: weights[recipe.columns[name]].tolist() for name in recipe.tallied}
+    # `walk` stays where `ease` can't cover the catalogue, and `popular` always.
+    needed = {CROWD} if panel.scorers["ease"].covers(panel.trends.trust > 0.3) else {CROWD, "walk"}  # type: ignore[attr-defined]
+    kept = {name: own for name, own in tallied.items() if name in needed or sum(own) > _SMALLEST_SHARE * total}
+    return replace(recipe, tallied=kept)
 
 
-def _ascend(lists: Lists, weights: Floats, order: list[int]) -> Floats:
+def _ascend(lists: Lists, weights: Floats, order: Sequence[int]) -> Floats:
     """Coordinate ascent on discounted gain."""
     rows, weights = lists.features.T.copy(), weights.copy()
     scores = lists.scores + weights @ rows
     best = lists.gain(scores)
     for factors in _ROUNDS:
         for way in order:
-            for weight in [max(weights[way], _SMALLEST) * factor for factor in factors]:
+            for weight in [max(weights[way], _SMALLEST_WEIGHT) * factor for factor in factors]:
                 tried = scores + np.float32(weight - weights[way]) * rows[way]
                 if (gain := lists.gain(tried)) > best * 1.0005:
                     best, scores, weights[way] = gain, tried, weight
     return weights
+
+
+def add_pulls(
+    panel: Panel, recipe: Recipe, names: Sequence[str], questions: Sequence[Question], holdout: HoldOut, worth: float
+) -> Recipe:
+    """Add, in turn, each scorer that saves `worth` nats an answer, beyond a network of what is asked already."""
+    names = [name for name in names if name in panel.scorers or name in LIKENESSES]
+    trial = replace(recipe, pulls=recipe.pulls | dict.fromkeys(names, 1.0))
+    if not names or (lists := as_lists(answers := [*answer(panel, trial, questions, holdout)])) is None:
+        return recipe
+    parts = {name: np.concatenate([one.features.parts[name] for one in answers]) for name in names}
+    lists.features[:, [trial.columns[name].start for name in names]] = ABSENT
+    lists, scale = replace(lists, scores=lists.scores - sum(parts.values())).as_log_odds()
+    scores, pulls = lists.scores + fit_network(lists, passes=_TRIAL_PASSES)[1], dict[str, float]()
+    for name in names:
+        tried = ((pull, kept * scores + pull * parts[name]) for pull in _PULLS for kept in _KEPT)
+        pull, better = min(tried, key=lambda pair: lists.loss(pair[1]))
+        saved = lists.losses(min((kept * scores for kept in _KEPT), key=lists.loss)) - lists.losses(better)
+        if saved.sum() > max(worth * lists.wanted.sum(), _STANDARD_ERRORS * np.linalg.norm(saved)):
+            scores, pulls[name] = better, pull / scale
+    return replace(recipe, pulls=recipe.pulls | pulls)

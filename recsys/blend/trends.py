@@ -3,15 +3,16 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Bools, Floats, Ints, compiled
-from recsys.collaborative.item_links import strongest
+from recsys.arrays import Floats, Ints, compiled
 from recsys.collaborative.popular import DAY, present
 from recsys.profiles import Interactions, Profile
+from recsys.ranking.ordering import best_places
 from recsys.sparse import Rows, read_only
 from recsys.weighting import LIKED
 
@@ -22,8 +23,10 @@ SITTING = 3600.0
 
 _HALF_TRUSTED = 3
 _RECENT = 5
+_LUKEWARM = 0.3
+_MOST_VOTES = 3_000_000  # that are sorted into periods; of more, a sample
 _PERIODS, _VOTES_A_PERIOD, _ITEMS_A_PERIOD = 256, 300, 400
-_REACHES = (1.0, 8.0)  # how many periods away a vote counts half
+_REACHES = (1.0, 6.0, 30.0, -4.0)  # how many periods later, or earlier, a vote counts half
 
 
 @dataclass(frozen=True)
@@ -64,57 +67,89 @@ class Trends:
 
     @classmethod
     def fit(cls, data: Interactions) -> Self:
-        def total(weights: Floats | Bools | None) -> Floats:
-            return np.bincount(data.items, weights, data.item_count).astype(np.float64)
+        now = present(data)
+        sums = _sum_up(data.starts, data.items, data.times, data.strengths, now, data.item_count).T
+        (counts, liked, lately, liked_lately, returns, ages, oldest), votes = sums[:7], sums[7:]
 
-        def share(part: Bools, weights: Floats) -> Floats:
-            usual = float(weights[part].sum() / max(weights.sum(), 1e-30))
-            return (total(part * weights) + _HALF_TRUSTED * usual) / (total(weights) + _HALF_TRUSTED)
+        def share(part: Floats, whole: Floats) -> Floats:
+            return np.asarray((part + _HALF_TRUSTED * part.sum() / max(whole.sum(), 1e-30)) / (whole + _HALF_TRUSTED))
 
-        now, is_liked, counts = present(data), data.strengths >= LIKED, total(None)
-        ages = np.nan_to_num(np.maximum(now - data.times, 0) / DAY)
-        votes = np.where(is_liked, 1, 0.3 * (data.strengths > 0))
-        is_return, lately = data.times > data.times[data.starts[data.users]] + DAY, np.exp2(-ages / HALF_LIVES[1])
-        rows = [total(votes * np.exp2(-ages / half_life)) for half_life in HALF_LIVES]
-        popularity = np.array([*rows, total(votes * lately * is_return)])
-        popularity /= popularity.max(axis=1, keepdims=True, initial=1e-30)
+        popularity = votes / votes.max(axis=1, keepdims=True, initial=1e-30)
         # The item's share of the newer votes, over its share of the older ones.
-        shares = [(row + 1) / max(row.sum(), 1) for row in rows]
-        rises = [shares[at + 1] / shares[at] for at in range(len(shares) - 1)]
-        oldest, alike = np.zeros(data.item_count), np.ones(len(ages))
-        np.maximum.at(oldest, data.items, ages)
-        days = np.rint([oldest, total(ages) / counts.clip(min=1)])  # finer, they would tell the trees which item it is
+        shares = [(row + 1) / max(row.sum(), 1) for row in votes[: len(HALF_LIVES)]]
+        rises = [newer / older for older, newer in pairwise(shares)]
+        days = np.rint([oldest, ages / counts.clip(min=1)])  # finer, they would tell the trees which item it is
         trust = counts / (counts + _HALF_TRUSTED)
-        facts = [trust, share(is_liked, alike), share(is_liked, lately), share(is_return, alike), *rises, *days]
-        return cls(_stored(popularity), _stored(np.transpose(facts)), _stored(trust), now, *_periods(data, votes))
+        facts = [trust, share(liked, counts), share(liked_lately, lately), share(returns, counts), *rises, *days]
+        return cls(_stored(popularity), _stored(np.transpose(facts)), _stored(trust), now, *_periods(data))
 
-    def tallies(self, profile: Profile) -> Floats:
-        """What is popular now and then, for each reach, what was at the user's last visit."""
-        rows = np.zeros((len(self.popularity) + len(_REACHES), len(self.columns)), np.float32)
-        rows[: len(self.popularity)] = self.narrow(self.popularity)
+    @cached_property
+    def narrow_popularity(self) -> Floats:
+        return self.narrow(self.popularity).copy()
+
+    @cached_property
+    def narrow_trust(self) -> Floats:
+        """NaN for an item with no feedback."""
+        return self.narrow(np.where(self.trust > 0, self.trust, np.float32(np.nan)))
+
+    def around_last_visit(self, profile: Profile) -> Floats:
+        """For each reach, what was popular after the user's last visit, or before it."""
+        rows = np.zeros((len(self.past) // (len(self.period_ends) + 1), len(self.columns)), np.float32)
         period = int(self.period_ends.searchsorted(profile.times[-1] if len(profile.items) else np.inf))
-        for reach, row in enumerate(rows[len(self.popularity) :], period * len(_REACHES)):
-            items, votes = self.past.row(reach)
-            row[self.places[items]] = votes
+        _spread(self.past.arrays, period * len(rows), self.places, rows)
         return rows
 
     def of_user(self, profile: Profile) -> Floats:
         return _describe(profile.items, profile.times, self.popularity[0], self.present)
 
 
-def _periods(data: Interactions, votes: Floats) -> tuple[NDArray[np.float64], Rows]:
-    from scipy.sparse import csr_array
+@compiled
+def _sum_up(starts: Ints, items: Ints, times: Floats, strengths: Floats, now: float, item_count: int) -> Floats:
+    """For each item: its rows, the liked ones, both of those lately, those of returning users, the sum and the highest
+    of their ages, and then its votes, for each half-life and of returning users lately.
+    """
+    sums = np.zeros((item_count, 8 + len(HALF_LIVES)))
+    for user in range(len(starts) - 1):
+        for row in range(starts[user], starts[user + 1]):
+            own, age = sums[items[row]], (now - times[row]) / DAY if now > times[row] else 0.0
+            is_liked, is_return = 1.0 * (strengths[row] >= LIKED), 1.0 * (times[row] > times[starts[user]] + DAY)
+            lately, vote = 2 ** (-age / HALF_LIVES[1]), max(is_liked, _LUKEWARM * (strengths[row] > 0))
+            for at, part in enumerate((1.0, is_liked, lately, is_liked * lately, is_return, age)):
+                own[at] += part
+            own[6] = max(own[6], age)
+            for at, half_life in enumerate(HALF_LIVES):
+                own[7 + at] += vote * 2 ** (-age / half_life)
+            own[-1] += vote * lately * is_return
+    return sums
 
-    dated = ~np.isnan(data.times)
-    times = data.times[dated]
+
+def _periods(data: Interactions) -> tuple[NDArray[np.float64], Rows]:
+    step = 1 + len(data.items) // _MOST_VOTES
+    dated = np.flatnonzero(~np.isnan(data.times[::step]) & (data.strengths[::step] > 0)) * step
+    times, votes = data.times[dated], np.where(data.strengths[dated] >= LIKED, 1, _LUKEWARM)
     count = min(_PERIODS, len(times) // _VOTES_A_PERIOD)
     ends = np.unique(np.quantile(times, np.arange(1, count) / count)) if count > 1 else np.empty(0)
-    periods = np.arange(len(ends) + 1)
-    entries = votes[dated].astype(np.float32), (ends.searchsorted(times), data.items[dated])
-    by_item = csr_array(entries, shape=(len(periods), data.item_count)).T
-    nearness = (np.exp2(-np.abs(periods - period) / reach) for period in periods for reach in _REACHES)
-    rows = (csr_array((by_item @ near.clip(min=1e-9).astype(np.float32))[None]) for near in nearness)
-    return read_only(ends), strongest(rows, _ITEMS_A_PERIOD)
+    voted, by_period = Rows.of(ends.searchsorted(times), data.items[dated], votes, len(ends) + 1).compact()
+    rows, items, shares = [], [], []
+    for way, reach in enumerate(_REACHES):
+        totals = np.zeros(len(voted))
+        for period in range(len(by_period))[:: -1 if reach > 0 else 1]:
+            totals = totals * np.exp2(-1 / abs(reach)) + np.bincount(*by_period.row(period), len(voted))
+            best = np.flatnonzero(totals)
+            best = best[best_places(totals[best], _ITEMS_A_PERIOD)]
+            rows.append(np.full(len(best), period * len(_REACHES) + way))
+            items.append(voted[best])
+            shares.append(totals[best] / totals.sum())
+    rows_count = len(by_period) * len(_REACHES)
+    return read_only(ends), Rows.of(np.concatenate(rows), np.concatenate(items), np.concatenate(shares), rows_count)
+
+
+@compiled
+def _spread(matrix: tuple[Ints, Ints, Floats], first: int, places: Ints, rows: Floats) -> None:
+    starts, items, values = matrix
+    for row in range(len(rows)):
+        for entry in range(starts[first + row], starts[first + row + 1]):
+            rows[row, places[items[entry]]] = values[entry]
 
 
 @compiled

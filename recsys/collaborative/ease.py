@@ -82,7 +82,8 @@ class Ease(LinkModel):
     def links_to(self, item: int, items: Ints) -> Floats:
         if not self.is_linked[item]:
             return np.zeros(len(items), np.float32)
-        return self.links[self.items.searchsorted(items), self.items.searchsorted(item)] * np.float32(self.unit)
+        links: Ints = self.links[self.items.searchsorted(items), self.items.searchsorted(item)]
+        return np.multiply(links, np.float32(self.unit))
 
     def tally(self, items: Ints, weights: Floats) -> Floats:
         totals = np.zeros((len(weights), len(self.is_linked)), np.float32)

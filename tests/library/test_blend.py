@@ -7,8 +7,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from recsys import snapshot
+from recsys.blend.boosting import best_corrections
+from recsys.blend.descent import fit_network
 from recsys.blend.holdout import HoldOut
+from recsys.blend.item_map import ItemMap
 from recsys.blend.kindred import Kindred
+from recsys.blend.lists import Lists
+from recsys.blend.network import ABSENT
 from recsys.blend.trees import DEPTH, Trees
 from recsys.catalogue import Catalogue
 from recsys.content.texts import Texts
@@ -43,6 +48,43 @@ def test_trees_give_what_lightgbm_predicts():
     assert trees.contributions(rows[0]).sum() + trees.values[:, 0].sum() == pytest.approx(trees.run(rows)[0], abs=1e-5)
 
 
+def planted_lists(choose, questions=1500, size=20):
+    """In each list, the wanted row is the one for which `choose` is highest."""
+    rows = np.random.default_rng(0).normal(size=(questions * size, 5)).astype(np.float32)
+    worth = choose(rows).reshape(questions, size)
+    grades = (worth == worth.max(axis=1, keepdims=True)).ravel().astype(np.float32)
+    by_question = np.full(questions, size), np.ones(questions), np.arange(questions)
+    return Lists(rows, grades, 0.1 * rows[:, 4], np.ones(len(rows), bool), *by_question)
+
+
+def test_corrections_find_what_no_sum_can():
+    lists = planted_lists(lambda rows: rows[:, 0] * rows[:, 1] + 2 * (np.abs(rows[:, 2] - 0.3) < 0.1))
+    network, trees = best_corrections(lists)
+    smooth = lists.scores + network.run(lists.features)
+    assert lists.gain(smooth + trees.run(lists.features)) > 1.03 * lists.gain(smooth) > 1.5 * lists.gain(lists.scores)
+
+
+def test_nothing_is_learned_from_noise():
+    lists = planted_lists(lambda rows: rows[:, 4] + np.random.default_rng(1).gumbel(size=len(rows)))
+    network, trees = best_corrections(lists)
+    assert network is None
+    assert not len(trees)
+
+
+def test_the_network_is_bounded_and_reads_no_opinion_as_the_mean():
+    lists = planted_lists(lambda rows: rows[:, 0], questions=200)
+    network, _ = fit_network(lists)
+    far, edge, absent = np.zeros((3, 1, 5), np.float32)
+    far[0, 0], edge[0, 0], absent[0, 0] = 1e9, lists.features[:, 0].max(), ABSENT
+    assert network.run(far) == network.run(edge) > network.run(absent)
+    assert network.contributions(absent)[0, 0] == 0
+    inputs = network.inputs.read(lists.features)
+    plainly = (
+        network.offset + inputs @ network.direct + (inputs @ network.hidden + network.biases).clip(0) @ network.outputs
+    )
+    assert_allclose(network.run(lists.features), plainly, atol=1e-4)
+
+
 @pytest.fixture(scope="module")
 def series():
     """Each user goes through a stretch of a ring of 200 items."""
@@ -56,6 +98,11 @@ def test_a_planted_sequence_is_continued(series):
     assert [listed(fitted, data, profile(clicks(range(at, at + 4))), n=1) for at in (7, 90)] == [[11], [94]]
     assert "sequence" in fitted.report["blend"]["scorers"]
     assert "clique" in fitted.report["blend"]["left_out"]
+
+
+def test_neighbours_in_histories_are_neighbours_on_the_map(series):
+    directions = ItemMap.fit(series[1].models["sequence"]).directions
+    assert (directions[50] @ directions[[49, 51]].T).min() > 0.7 > 0.3 > (directions[50] @ directions[100:].T).max()
 
 
 def test_the_hold_out_hides_each_answer_from_its_question(series):
@@ -109,16 +156,22 @@ def test_clicks_change_the_ranker(clicked_lists):
         return scores[:10].mean() - scores[10:].mean()
 
     without = train(replace(data, preferences=()), QUICK)
-    assert lead_of_the_clicked(without.models["auto"]) < 0 < lead_of_the_clicked(fitted.models["auto"])
+    unclicked, clicked = (
+        lead_of_the_clicked(auto) / auto.lead for auto in (without.models["auto"], fitted.models["auto"])
+    )
+    assert unclicked < 0.1 < 0.5 < clicked
 
 
-def test_a_blend_with_trees_keeps_the_contract(clicked_lists, tmp_path):
+def test_a_blend_with_a_network_and_trees_keeps_the_contract(clicked_lists, tmp_path):
     data, fitted = clicked_lists
+    leaves = {"left_child": {"leaf_value": -1.0}, "right_child": {"leaf_value": 2.0}, "internal_value": 0.5}
+    trees = Trees.of([{"split_feature": 0, "threshold": 0.5, **leaves}])
+    fitted = replace(fitted, models={"auto": replace(fitted.models["auto"], trees=trees)})
     snapshot.save(tmp_path, fitted.models)
     auto, loaded, items = fitted.models["auto"], snapshot.load(tmp_path)["auto"], np.arange(data.item_count)
     state = auto.personalise(data.profile(1))
     scores = auto.score(state, items)
-    assert len(auto.trees)
+    assert auto.network
     assert_array_equal(loaded.score(loaded.personalise(data.profile(1)), items), scores)
     for item in range(0, data.item_count, 5):
         assert auto.score(state, items[[item]])[0] == scores[item]

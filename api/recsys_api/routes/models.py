@@ -36,7 +36,7 @@ class Report(Reply):
     settings: SettingsByModel
     measures: dict[str, dict[str, Estimate]] = Field(description="By model, then by measure, on held-out feedback")
     judges: int = Field(description="How many users they were measured on")
-    blend: dict[str, Any] = Field(description="What `auto` is made of: `trees`, `scorers` and `left_out`")
+    blend: dict[str, Any] = Field(description="What `auto` is made of: `network`, `trees`, `scorers`, `left_out`")
 
 
 class Pin(Reply):

@@ -77,6 +77,7 @@ def _print_report(report: dict[str, Any]) -> None:
         for name in dict.fromkeys([*roles, *report["settings"]])
     ]
     method = f"{blend['trees']:,} trees" if blend["trees"] else "fixed weights"
+    method = f"a network and {blend['trees']:,} trees" if blend.get("network") else method
     print_table(["model", "in auto", "settings"], rows, f"auto blends with {method}")
 
 
