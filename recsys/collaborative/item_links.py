@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from recsys.arrays import Bools, Floats, Ints, compiled, pick
 from recsys.model import Model, Reason
 from recsys.profiles import Interactions, Opinions, Profile
-from recsys.sparse import Rows, read_only
 from recsys.weighting import LIKED
 
 MAX_HISTORY = 1000
@@ -100,20 +99,6 @@ def as_matrix(data: Interactions) -> Any:
     from scipy.sparse import csr_array
 
     return csr_array((interest_in(data), data.items.copy(), data.starts), shape=(data.user_count, data.item_count))
-
-
-def strongest(blocks: Any, count: int) -> Rows:
-    """From scipy matrices that follow one another down the rows, each row's largest values."""
-    sizes, columns, values = [np.zeros(1, np.int64)], [np.empty(0, np.int32)], [np.empty(0, np.float32)]
-    for block in blocks:
-        keep = np.ones(block.nnz, np.bool_)
-        for row in np.flatnonzero(np.diff(block.indptr) > count).tolist():
-            first, last = block.indptr[row : row + 2]
-            keep[first + np.argpartition(block.data[first:last], -count)[:-count]] = False
-        sizes.append(np.minimum(np.diff(block.indptr), count))
-        columns.append(block.indices[keep].astype(np.int32))
-        values.append(block.data[keep].astype(np.float32))
-    return Rows(*map(read_only, (np.concatenate(sizes).cumsum(), np.concatenate(columns), np.concatenate(values))))
 
 
 @compiled
