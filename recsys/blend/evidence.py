@@ -14,7 +14,7 @@ from recsys.blend.item_map import ItemMap
 from recsys.blend.kernels import add_facts, gather, mix, nearness, standardise, top_items
 from recsys.blend.kindred import Kindred
 from recsys.blend.network import ABSENT
-from recsys.blend.trends import THIS_WEEK, Trends
+from recsys.blend.trends import Trends
 from recsys.collaborative.item_links import LinkModel, interest_in
 from recsys.content.filters import TextModel
 from recsys.content.texts import Texts
@@ -114,7 +114,7 @@ class Evidence:
         items = items.astype(np.int64, copy=False)
         found = top_items(self.rough, items, n)
         if len(found) == n:  # whoever comes back after a while should meet what is new, whatever the sum says
-            found = np.union1d(found, top_items(self.panel.trends.popularity[THIS_WEEK], items, _TRENDING))
+            found = np.union1d(found, self.panel.trends.trending(items, _TRENDING))
         asked = {*self.recipe.pulls, *self.extras, *(self.recipe.for_new_items if len(found) < n else ())}
         for name in (TEXT, HABIT):
             if name in asked and (state := self.state(name)) is not None:

@@ -25,28 +25,31 @@ def mix(tallies: Floats, is_open: Ints, first: int, weights: Floats, tops: Float
             rough[item] += weight * values[item]
 
 
-@compiled
 def top_items(scores: Floats, items: Ints, n: int) -> Ints:
     """The n of `items` that score highest, in their own order. The earlier one wins a tie, and NaN is left out."""
-    heap = np.full(n, -np.inf, np.float32)
-    for item in items:
-        if n and item < len(scores) and scores[item] > heap[0]:
+    places = _top_places(scores, items, n)
+    places.sort()
+    return items[places[places >= 0]]
+
+
+@compiled
+def _top_places(scores: Floats, items: Ints, n: int) -> Ints:
+    """In no order, and -1 where there are too few."""
+    heap, places = np.full(n, -np.inf, np.float32), np.full(n, -1)  # the worst is first
+    worst = heap[0] if n else np.float32(np.inf)
+    for place in range(len(items)):
+        item = np.uint64(items[place])
+        if item < len(scores) and scores[item] > worst:
             at, child = 0, 1
             while child < n:
-                if child + 1 < n and heap[child + 1] < heap[child]:
+                if child + 1 < n and (heap[child + 1], places[child]) < (heap[child], places[child + 1]):
                     child += 1
                 if heap[child] >= scores[item]:
                     break
-                heap[at] = heap[child]
+                heap[at], places[at] = heap[child], places[child]
                 at, child = child, 2 * child + 1
-            heap[at] = scores[item]
-    found, count, ties = np.empty(n, np.int64), 0, 0
-    for score in heap:
-        ties += score == heap[0]
-    for item in items:
-        if n and item < len(scores) and (scores[item] > heap[0] or (scores[item] == heap[0] and ties > 0)):
-            found[count], count, ties = item, count + 1, ties - (scores[item] == heap[0])
-    return found[:count]
+            heap[at], places[at], worst = scores[item], place, heap[0] if at else scores[item]
+    return places
 
 
 @compiled

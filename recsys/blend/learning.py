@@ -120,7 +120,7 @@ def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, seed: int = 
 
 def _choose_scorers(panel: Panel, questions: list[Question], holdout: HoldOut, count: int) -> Recipe:
     habit = {HABIT: FIXED.pulls[HABIT]} if holdout.has_repeats else {}
-    recipe = weigh_tallies(panel, replace(FIXED, pulls=habit), questions[:count], holdout)
+    recipe = weigh_tallies(panel, replace(_fixed(panel, holdout.data), pulls=habit), questions[:count], holdout)
     recipe = add_pulls(panel, recipe, [*habit, *BY_CROWD], questions[:count], holdout, _WORTHWHILE)
     by_text = [name for name in BY_TEXT if name != KINDRED or panel.trends.size <= _MOST_KINDRED]
     by_text = by_text if panel.texts.document_count else []

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.arrays import Floats, Ints, compiled
+from recsys.blend.kernels import top_items
 from recsys.collaborative.popular import DAY, present
 from recsys.profiles import Interactions, Profile
 from recsys.ranking.ordering import best_places
@@ -17,12 +18,13 @@ from recsys.sparse import Rows, read_only
 from recsys.weighting import LIKED
 
 HALF_LIVES = (np.inf, 30.0, 7.0, 1.0)  # in days
-THIS_WEEK = HALF_LIVES.index(7.0)
+_THIS_WEEK = HALF_LIVES.index(7.0)
 SITTING = 3600.0
 """A pause of more seconds than this ends a visit."""
 
 _HALF_TRUSTED = 3
 _RECENT = 5
+_LEADERS = 64
 _LUKEWARM = 0.3
 _MOST_VOTES = 3_000_000  # that are sorted into periods; of more, a sample
 _PERIODS, _VOTES_A_PERIOD, _ITEMS_A_PERIOD = 256, 300, 400
@@ -91,6 +93,15 @@ class Trends:
     def narrow_trust(self) -> Floats:
         """NaN for an item with no feedback."""
         return self.narrow(np.where(self.trust > 0, self.trust, np.float32(np.nan)))
+
+    @cached_property
+    def _this_week(self) -> Ints:
+        return best_places(self.popularity[_THIS_WEEK], _LEADERS)
+
+    def trending(self, items: Ints, n: int) -> Ints:
+        """This week's n most popular of `items`, which ascend."""
+        leaders = self._this_week[items.take(items.searchsorted(self._this_week), mode="clip") == self._this_week]
+        return leaders[:n] if len(leaders) >= n else top_items(self.popularity[_THIS_WEEK], items, n)
 
     def around_last_visit(self, profile: Profile) -> Floats:
         """For each reach, what was popular after the user's last visit, or before it."""

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from recsys import snapshot
@@ -11,6 +13,7 @@ from recsys.blend.boosting import best_corrections
 from recsys.blend.descent import fit_network
 from recsys.blend.holdout import HoldOut
 from recsys.blend.item_map import ItemMap
+from recsys.blend.kernels import top_items
 from recsys.blend.kindred import Kindred
 from recsys.blend.lists import Lists
 from recsys.blend.network import ABSENT
@@ -46,6 +49,15 @@ def test_trees_give_what_lightgbm_predicts():
     trees = Trees.of([tree["tree_structure"] for tree in booster.dump_model()["tree_info"]])
     assert_allclose(trees.run(rows), booster.predict(rows), atol=1e-5)
     assert trees.contributions(rows[0]).sum() + trees.values[:, 0].sum() == pytest.approx(trees.run(rows)[0], abs=1e-5)
+
+
+@given(st.lists(st.sampled_from([0, 1, 2, 3, -1, np.nan]), max_size=60), st.integers(0, 20))
+@settings(derandomize=True, deadline=None)
+def test_top_items_are_the_best_and_the_earliest(scores, n):
+    known = [item for item, score in enumerate(scores) if score == score and item % 3]
+    items = np.array([item for item in range(len(scores) + 2) if item % 3], np.int64)
+    best = sorted(known, key=lambda item: -scores[item])[:n]
+    assert top_items(np.array(scores, np.float32), items, n).tolist() == sorted(best)
 
 
 def planted_lists(choose, questions=1500, size=20):
