@@ -79,3 +79,7 @@ class Model(ABC, Generic[State]):
     def similar(self, item: int, items: Ints) -> Floats:
         """How alike `item` and each of `items` are, up to 1. NaN is "no opinion"."""
         return np.full(len(items), np.nan, np.float32)
+
+    def similar_among(self, items: Ints) -> Floats:
+        """Row r is `similar(items[r], items)`."""
+        return np.array([self.similar(item, items) for item in items.tolist()])

@@ -180,3 +180,4 @@ def rehearse(catalogue: Catalogue, models: Mapping[str, Model[Any]], profile: Pr
             scorer.explain(np.array([item]))
             recommender.similar(item, profile, Request(model=name))
             recommender.predict(profile, np.array([item]), name)
+    recommender.recommend(profile, Request(diversity=0.5))

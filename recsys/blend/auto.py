@@ -1,6 +1,6 @@
 """The default model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -79,11 +79,16 @@ class Auto(Model[Evidence]):
 
     def similar(self, item: int, items: Ints) -> Floats:
         """By who likes them, as far as the crowd knows both, and by their words."""
-        trust = pick(self.panel.trends.trust, np.array([item]), 0) * pick(self.panel.trends.trust, items, 0)
-        by_crowd, by_words = (self.panel.scorers[name].similar(item, items) for name in ("als", TEXT))
-        crowd_share = np.where(np.isnan(by_words), 1, 0.9 * np.sqrt(trust))
-        mixed = crowd_share * np.nan_to_num(by_crowd) + (1 - crowd_share) * np.nan_to_num(by_words)
-        return np.where(np.isnan(by_crowd) & np.isnan(by_words), np.nan, mixed)
+        return self._mixed(np.array([item]), items, lambda model: model.similar(item, items))[0]
+
+    def similar_among(self, items: Ints) -> Floats:
+        return self._mixed(items, items, lambda model: model.similar_among(items))
+
+    def _mixed(self, anchors: Ints, items: Ints, likeness: Callable[[Model[Any]], Floats]) -> Floats:
+        by_crowd, by_words = (likeness(self.panel.scorers[name]) for name in ("als", TEXT))
+        crowd_share = 0.9 * np.outer(*(np.sqrt(pick(self.panel.trends.trust, own, 0)) for own in (anchors, items)))
+        mixed = crowd_share * np.where(np.isnan(by_crowd), 0, by_crowd) + (1 - crowd_share) * by_words
+        return np.where(np.isnan(by_words), by_crowd, mixed)
 
     def explain(self, state: Evidence, item: int) -> list[Reason]:
         return self.explain_each(state, np.array([item]))[0]

@@ -124,6 +124,12 @@ class Als(Model[Taste]):
         likeness: Floats = row_products(self.vectors, rows, direction) * self.trust[rows] / self.norms[rows]
         return likeness
 
+    def similar_among(self, items: Ints) -> Floats:
+        rows = self._rows(items)
+        units = self.vectors[rows] * self.scales / self.norms[rows, None]
+        likeness: Floats = units @ (units.T * self.trust[rows])
+        return np.where(np.isnan(self.norms[rows, None] + self.norms[rows]), np.nan, likeness)
+
     def _rows(self, items: Ints) -> Ints:
         return self.rows.take(items, mode="clip")
 

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from recsys.arrays import Bools, Floats, Ints
+from recsys.arrays import Bools, Floats, Ints, compiled
 from recsys.content.segments import places_in
 from recsys.content.texts import TermWeighting, Texts
 from recsys.model import Model, Reason, State
 from recsys.profiles import Interactions, Profile
 from recsys.ranking.ordering import best_places
+from recsys.sparse import Rows
 from recsys.weighting import LIKED
 
 MAX_EXAMPLES = 1000
@@ -94,6 +95,15 @@ class TextModel(Model[State]):
         trust = self.texts.lsa.trust
         by_topics = self.texts.topic_score(trust * self.texts.topics(own)[0], items)
         return np.minimum((self.texts.score(terms, values, items) + by_topics) / (1 + trust), 1)
+
+    def similar_among(self, items: Ints) -> Floats:
+        terms, rows = self.texts.rows(items, "tfidf").compact()
+        topics, trust = self.texts.topics(items), self.texts.lsa.trust
+        sums = topics @ (trust * topics.T)
+        _add_pairs(*Rows.of(rows.columns, rows.entry_rows, rows.values, len(terms)).arrays, sums)
+        lacks = np.diff(rows.starts) == 0
+        sums[lacks], sums[:, lacks] = np.nan, np.nan
+        return np.minimum(sums / (1 + trust), 1)
 
     def word_reasons(self, terms: Ints, parts: Floats, score: float) -> list[Reason]:
         """A reason for each term that has a part in the score, and a baseline for what they leave of it."""
@@ -181,6 +191,15 @@ class LinearModel(TextModel[Linear]):
         dense = np.zeros(self.texts.term_count, np.float32)
         dense[state.terms] = state.weights
         return dense[terms]
+
+
+@compiled
+def _add_pairs(starts: Ints, rows: Ints, values: Floats, sums: Floats) -> None:
+    for term in range(len(starts) - 1):
+        for one in range(starts[term], starts[term + 1]):
+            own, value = sums[rows[one]], values[one]
+            for other in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
+                own[np.uint32(rows[other])] += value * values[other]
 
 
 def _about_the_best(items: Ints, scores: Floats, n: int) -> Ints:

@@ -64,16 +64,16 @@ def order(scorers: Iterable[Scorer], items: Ints, n: int) -> Ranking:
     return ranking
 
 
-def diversify(ranking: Ranking, similar: Callable[[int, Ints], Floats], diversity: float, n: int) -> Ranking:
+def diversify(ranking: Ranking, among: Callable[[Ints], Callable[[int], Floats]], diversity: float, n: int) -> Ranking:
     """Maximal marginal relevance (Carbonell and Goldstein 1998): trade score against likeness to earlier picks."""
     if not ranking.items:
         return ranking
     items, scores = np.array(ranking.items), np.array(ranking.scores)
     relevance = (1 - diversity) * (scores - scores.min()) / (np.ptp(scores) or 1)
-    likeness, places = np.zeros(len(items)), []
+    similar, likeness, places = among(items), np.zeros(len(items)), []
     for _ in range(min(n, len(items))):
         places.append(place := int(np.argmax(relevance - diversity * likeness)))
         relevance[place] = -np.inf
         if len(places) < n:
-            likeness = np.fmax(likeness, similar(ranking.items[place], items))
+            likeness = np.fmax(likeness, similar(place))
     return ranking.take(places)

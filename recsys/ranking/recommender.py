@@ -1,9 +1,9 @@
 """The ranking path: which items may be shown, which models answer, and in what order."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import tee
 from typing import Any, Literal
 
@@ -184,11 +184,12 @@ class Recommender:
         scores[known] = np.arctan(self.catalogue.dates(items[known]) / 1e9) / np.pi + 0.5
         return scores
 
-    def _likeness(self, item: int, items: Ints) -> Floats:
-        likeness = self.catalogue.overlap(item, items)
-        for model in self._chosen(AUTO):
-            likeness = np.fmax(likeness, model.similar(item, items))
-        return likeness
+    def _likeness(self, items: Ints) -> Callable[[int], Floats]:
+        """How alike the item at a place is to each of the others."""
+        tables = [model.similar_among(items) for model in self._chosen(AUTO)]
+        return lambda place: reduce(
+            np.fmax, (one[place] for one in tables), self.catalogue.overlap(items[place], items)
+        )
 
     @staticmethod
     def _named(ranking: Ranking, asked: str, cursor: str | None = None) -> Page:
