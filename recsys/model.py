@@ -20,7 +20,7 @@ class ModelSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, which is much slower to build: one list can have thousands
 class Reason:
     """One contribution to a score. A model's reasons for an item add up to that item's score."""
 
@@ -75,6 +75,11 @@ class Model(ABC, Generic[State]):
     def predict(self, state: State, items: Ints) -> Floats:
         """The rating that the user would give each item. NaN is "no opinion"."""
         return np.full(len(items), np.nan, np.float32)
+
+    def predict_for(self, profile: Profile, items: Ints) -> Floats:
+        """`personalise`, then `predict`. A model can override it if ratings need less than lists do."""
+        state = self.personalise(profile)
+        return np.full(len(items), np.nan, np.float32) if state is None else self.predict(state, items)
 
     def similar(self, item: int, items: Ints) -> Floats:
         """How alike `item` and each of `items` are, up to 1. NaN is "no opinion"."""

@@ -1,17 +1,19 @@
 """What the models that learn from content share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 
-from recsys.arrays import Bools, Floats, Ints, compiled
+from recsys.arrays import Bools, Floats, Ints, compiled, pick
 from recsys.content.segments import places_in
 from recsys.content.texts import TermWeighting, Texts
 from recsys.model import Model, Reason, State
 from recsys.profiles import Interactions, Profile
 from recsys.ranking.ordering import best_places
-from recsys.sparse import Rows
+from recsys.sparse import Rows, read_only
 from recsys.weighting import LIKED
 
 MAX_EXAMPLES = 1000
@@ -20,6 +22,7 @@ MAX_EXAMPLES = 1000
 EXACT_UP_TO = 5000
 """Among this many items, every one is scored."""
 
+_FEW_ITEMS = 200  # reading so many items' own words is no slower than the index
 _SHORTLIST = 1200
 _SHORTLIST_WITH_TOPICS = 200
 _WIDENING = 12
@@ -83,7 +86,7 @@ class TextModel(Model[State]):
         if not n:
             return np.empty(0, np.int64)
         tries = min(count, 2 * n * count // (self.texts.document_count or count or 1))
-        drawn = np.random.default_rng(0).choice(count, tries, replace=False)
+        drawn = _drawn(count, tries)
         return drawn[self.texts.has_text(drawn) & ~np.isin(drawn, without)][:n]
 
     def similar(self, item: int, items: Ints) -> Floats:
@@ -94,7 +97,11 @@ class TextModel(Model[State]):
             return super().similar(item, items)
         trust = self.texts.lsa.trust
         by_topics = self.texts.topic_score(trust * self.texts.topics(own)[0], items)
-        return np.minimum((self.texts.score(terms, values, items) + by_topics) / (1 + trust), 1)
+        if len(items) > _FEW_ITEMS + self.texts.item_count // 16:
+            by_words = pick(self.texts.score(terms, values), items)
+        else:
+            by_words = self.texts.score(terms, values, items)
+        return np.minimum((by_words + by_topics) / (1 + trust), 1)
 
     def similar_among(self, items: Ints) -> Floats:
         terms, rows = self.texts.rows(items, "tfidf").compact()
@@ -105,11 +112,14 @@ class TextModel(Model[State]):
         sums[lacks], sums[:, lacks] = np.nan, np.nan
         return np.minimum(sums / (1 + trust), 1)
 
-    def word_reasons(self, terms: Ints, parts: Floats, score: float) -> list[Reason]:
-        """A reason for each term that has a part in the score, and a baseline for what they leave of it."""
-        pairs = zip(terms[parts != 0].tolist(), parts[parts != 0].tolist(), strict=True)
-        reasons = [Reason("word", part, word=self.texts.readable(term)) for term, part in pairs]
-        return [*reasons, Reason("baseline", float(score) - sum(reason.weight for reason in reasons))]
+    def word_reasons(
+        self, terms: Ints, parts: Floats, score: float, declared: Sequence[tuple[str, float]] = ()
+    ) -> list[Reason]:
+        """A reason for each word that has a part in the score, and a baseline for what they leave of it."""
+        spelled = map(self.texts.readable, terms[parts != 0].tolist())
+        weights = _added_up([*declared, *zip(spelled, parts[parts != 0].tolist(), strict=True)])
+        reasons = [Reason("word", weight, None, None, word) for word, weight in weights.items()]
+        return [*reasons, Reason("baseline", float(score) - sum(weights.values()))]
 
 
 @dataclass(frozen=True)
@@ -146,15 +156,21 @@ class LinearModel(TextModel[Linear]):
         return scores
 
     def explain(self, state: Linear, item: int) -> list[Reason]:
-        terms, values = self.texts.rows(np.array([item]), state.weighting).row(0)
-        parts = values * self._weights(state, terms)
-        if len(state.topics):  # an item's topics are the sum of its words', at unit length
-            loadings = self.texts.lsa.of_terms(terms)
-            parts += values * (loadings @ state.topics) / max(float(np.linalg.norm(values @ loadings)), 1e-6)
-        declared = {phrase.text: phrase.weight for phrase in state.phrases if item in phrase.items}
-        *found, rest = self.word_reasons(terms, parts, self.score(state, np.array([item]))[0] - sum(declared.values()))
-        weights = _added_up([*declared.items(), *((str(reason.word), reason.weight) for reason in found)])
-        return [*(Reason("word", weight, word=word) for word, weight in weights.items()), rest]
+        return self.explain_each(state, np.array([item]))[0]
+
+    def explain_each(self, state: Linear, items: Ints) -> list[list[Reason]]:
+        rows, dense = self.texts.rows(items, state.weighting), np.zeros(self.texts.term_count, np.float32)
+        dense[state.terms] = state.weights
+        explained = []
+        for place, (item, score) in enumerate(zip(items.tolist(), self.score(state, items).tolist(), strict=True)):
+            terms, values = rows.row(place)
+            parts = values * dense[terms]
+            if len(state.topics):  # an item's topics are the sum of its words', at unit length
+                loadings = self.texts.lsa.of_terms(terms)
+                parts += values * (loadings @ state.topics) / max(float(np.linalg.norm(values @ loadings)), 1e-6)
+            declared = [(phrase.text, phrase.weight) for phrase in state.phrases if item in phrase.items]
+            explained.append(self.word_reasons(terms, parts, score, declared))
+        return explained
 
     def candidates(self, state: Linear, items: Ints, n: int) -> Ints:
         """The best by a rough score: the strongest terms, and the topics, first from their codes and then in full."""
@@ -187,10 +203,10 @@ class LinearModel(TextModel[Linear]):
         ranked = sorted(found.items(), key=lambda pair: -pair[1])
         return [pair for pair in ranked[:n] if pair[1] > 0] + [pair for pair in ranked[::-1][:n][::-1] if pair[1] < 0]
 
-    def _weights(self, state: Linear, terms: Ints) -> Floats:
-        dense = np.zeros(self.texts.term_count, np.float32)
-        dense[state.terms] = state.weights
-        return dense[terms]
+
+@lru_cache(maxsize=16)
+def _drawn(count: int, n: int) -> Ints:
+    return read_only(np.random.default_rng(0).choice(count, n, replace=False))
 
 
 @compiled

@@ -133,9 +133,9 @@ class Mdl(RatingFilter):
         items, wanted = super().candidates(state, items, n), _SHORTLIST + 4 * n
         return items if len(items) <= wanted else items[np.sort(best_places(super().score(state, items), wanted))]
 
-    def explain(self, state: Linear, item: int) -> list[Reason]:
-        _, terms, parts = self._parts(cast(Codes, state), np.array([item]))
-        return self.word_reasons(terms, parts, state.bias + parts.sum())
+    def explain_each(self, state: Linear, items: Ints) -> list[list[Reason]]:
+        each = (self._parts(cast(Codes, state), own)[1:] for own in items[:, None])
+        return [self.word_reasons(terms, parts, state.bias + parts.sum()) for terms, parts in each]
 
     def _parts(self, codes: Codes, items: Ints) -> tuple[Ints, Ints, Floats]:
         """For each chosen word of each item: the item's place, the term, and its part in the score."""

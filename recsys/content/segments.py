@@ -6,10 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Floats, Ints, compiled, vectorised
+from recsys.arrays import Floats, Ints, compiled, prefetch, vectorised
 from recsys.content.terms import Vocabulary
 from recsys.content.topics import CODEBOOKS
-from recsys.sparse import read_only, spans
+from recsys.sparse import Rows, read_only, spans
+
+_AHEAD = 8  # rows, which lie too far apart for the processor to guess the next
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,9 @@ class Segment:
     def rows(self, items: Ints) -> Ints:
         """Each item's row, or -1."""
         if isinstance(span := self.span, slice):
-            return np.where((items >= span.start) & (items < span.stop), items - self.items[0], -1)
+            rows: Ints = items - self.items[0]
+            rows[rows.view(np.uint64) >= span.stop - span.start] = -1  # unsigned, those below 0 are too large as well
+            return rows
         return places_in(self.items, items)
 
     def holding(self, terms: Ints) -> Ints:
@@ -86,6 +90,13 @@ class Segment:
         for other in others:
             rows = rows[places_in(other, rows) >= 0]
         return self.items[rows]
+
+    def weighed(self, rows: Ints, worth: Floats, factors: Floats, idfs: Floats) -> Rows:
+        """These rows' entries, where `worth[amount] * factor * idfs[term]` is above 0. The last idf stands for more."""
+        size = int((self.starts[rows + 1] - self.starts[rows]).sum())
+        starts, terms, values = np.zeros(len(rows) + 1, np.int64), np.empty(size, np.int32), np.empty(size, np.float32)
+        _weigh_rows(self.starts, self.terms, self.amounts, rows, worth, factors, idfs, (starts, terms, values))
+        return Rows(starts, terms[: starts[-1]], values[: starts[-1]])
 
     def sums(self, rows: Ints, weights: Floats, worth: Floats) -> Floats:
         """For each row, the sum over its entries of `weights[term] * worth[amount]`."""
@@ -119,11 +130,44 @@ def places_in(ascending: Ints, wanted: Ints) -> Ints:
     return np.where(ascending.take(places, mode="clip") == wanted, places, -1)
 
 
+@compiled
+def _fetch_ahead(starts: Ints, terms: Ints, amounts: Ints, rows: Ints, at: int) -> None:
+    if at + _AHEAD < len(rows):
+        prefetch(starts, rows[at + _AHEAD])
+        row = rows[at + _AHEAD // 2]
+        for entry in range(starts[row], min(starts[row + 1], starts[row] + 256), 16):
+            prefetch(terms, entry)
+            prefetch(amounts, entry)
+
+
+@compiled
+def _weigh_rows(
+    starts: Ints,
+    terms: Ints,
+    amounts: Ints,
+    rows: Ints,
+    worth: Floats,
+    factors: Floats,
+    idfs: Floats,
+    found: tuple[Ints, Ints, Floats],
+) -> None:
+    (new_starts, new_terms, values), size, last = found, np.uint64(0), np.uint32(len(idfs) - 1)
+    for at in range(len(rows)):
+        _fetch_ahead(starts, terms, amounts, rows, at)
+        factor = factors[at]
+        for entry in range(np.uint64(starts[rows[at]]), np.uint64(starts[rows[at] + 1])):
+            value = worth[amounts[entry]] * factor * idfs[min(np.uint32(terms[entry]), last)]
+            new_terms[size], values[size] = terms[entry], value
+            size += np.uint64(value > 0)
+        new_starts[at + 1] = size
+
+
 @vectorised
 def _sum_rows(
     starts: Ints, terms: Ints, amounts: Ints, rows: Ints, weights: Floats, worth: Floats, sums: Floats
 ) -> None:
     for at in range(len(rows)):
+        _fetch_ahead(starts, terms, amounts, rows, at)
         total = np.float32(0)
         for entry in range(np.uint64(starts[rows[at]]), np.uint64(starts[rows[at] + 1])):
             total += weights[np.uint32(terms[entry])] * worth[amounts[entry]]
@@ -153,6 +197,9 @@ def _sum_codes(codes: Ints, tables: Floats, sums: Floats) -> None:
 @vectorised
 def _sum_topics(topics: Ints, rows: Ints, weights: Floats, sums: Floats) -> None:
     for at in range(len(rows)):
+        ahead = rows[min(at + 2 * _AHEAD, len(rows) - 1)] * topics.shape[1]
+        for column in range(0, topics.shape[1] + 1, 32):
+            prefetch(topics, ahead + column)
         total, row = np.float32(0), topics[rows[at]]
         for topic in range(len(weights)):
             total += weights[topic] * row[topic]

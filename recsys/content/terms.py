@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,8 @@ class Field(IntEnum):
     TAG = 3
     ATTRIBUTE = 4  # a name with one of its values
 
+
+_LAST_FIELD = int(max(Field))
 
 STEM = "\x00"
 """A term is a word as it stands, or else begins with the character whose code is its field. So a stem has this one."""
@@ -64,7 +67,7 @@ def readable(term: str) -> str:
     >>> readable(chr(Field.AUTHOR) + "le guin")
     'author: le guin'
     """
-    if ord(term[0]) > max(Field):
+    if ord(term[0]) > _LAST_FIELD:
         return term
     field = Field(ord(term[0]))
     return term[1:] if field in (Field.WORD, Field.ATTRIBUTE) else f"{field.name.lower()}: {term[1:]}"
@@ -129,7 +132,14 @@ class Vocabulary:
         return np.where(self.hashes[places] == hashes, self.numbers[places], -1)
 
     def term(self, number: int) -> str:
-        return self.letters[self.ends[number - self.first] : self.ends[number - self.first + 1]].tobytes().decode()
+        at = number - self.first
+        return self.letters[self.ends.item(at) : self.ends.item(at + 1)].tobytes().decode()
 
     def initials(self, numbers: Ints) -> NDArray[np.uint8]:
         return self.letters[self.ends[numbers - self.first]]
+
+    @cached_property
+    def fields(self) -> NDArray[np.uint8]:
+        """Each term's `Field`, from the term `first` on."""
+        initials = self.initials(np.arange(self.first, self.end))
+        return np.where(initials > _LAST_FIELD, 0, initials)

@@ -13,7 +13,7 @@ from recsys.content.segments import Segment, places_in
 from recsys.content.terms import ONCE, Field, Vocabulary, analyse, hashes_of, readable, terms_of
 from recsys.content.topics import SAMPLE, UNIT, Topics
 from recsys.content.words import words
-from recsys.sparse import Rows, spans
+from recsys.sparse import Rows, read_only, spans
 
 TermWeighting = Literal["count", "presence", "share", "tfidf"]
 """What a term is worth in an item: its count, 1, its count over the item's length, or its unit-length tf-idf."""
@@ -21,6 +21,7 @@ TermWeighting = Literal["count", "presence", "share", "tfidf"]
 _COUNTS = np.arange(256, dtype=np.float32) / ONCE
 _DAMPED = np.minimum(_COUNTS, 1 + np.log(_COUNTS.clip(min=1)))
 _WORTH = {"count": _COUNTS, "presence": np.sign(_COUNTS), "share": _COUNTS, "tfidf": _DAMPED}
+_NO_IDFS = read_only(np.ones(1, np.float32))
 
 _STOP_SHARE = 0.1
 _STOP_FLOOR = 100  # in a small collection, a word that many items have may well be a subject
@@ -55,8 +56,8 @@ class Texts:
         np.add.at(totals, terms, _COUNTS[amounts])
         idfs = np.log((count + 3) / frequencies.clip(min=2)).astype(np.float32)
         common = np.flatnonzero(frequencies > _STOP_SHARE * count + _STOP_FLOOR)
-        idfs[common[_fields(vocabulary, common) <= Field.TITLE]] = 0
-        texts = cls(stemming, count, frequencies, totals, idfs, Topics.none(), ())
+        idfs[common[vocabulary.fields[common] <= Field.TITLE]] = 0
+        texts = cls(stemming, count, frequencies, totals, read_only(idfs), Topics.none(), ())
         written = np.flatnonzero(np.diff(starts))
         sample_starts, entries = spans(starts, np.sort(np.random.default_rng(0).permutation(written)[:SAMPLE]))
         sample, _ = texts._tfidf(sample_starts, terms[entries], amounts[entries])
@@ -101,14 +102,18 @@ class Texts:
 
     def readable(self, term: int) -> str:
         """Such as "orbit", "title: orbit" or "author: le guin"."""
-        return readable(next(part.vocabulary for part in self.segments if term < part.vocabulary.end).term(term))
+        for part in self.segments:
+            if term < part.vocabulary.end:
+                break
+        return readable(part.vocabulary.term(term))
 
     def fields(self, terms: Ints) -> NDArray[np.uint8]:
         """Each term's `Field`."""
-        fields = np.zeros(len(terms), np.uint8)
-        for part in self.segments:
-            own = (terms >= part.vocabulary.first) & (terms < part.vocabulary.end)
-            fields[own] = _fields(part.vocabulary, terms[own])
+        known = self.segments[0].vocabulary.fields
+        fields = known.take(terms, mode="clip") if len(known) else np.zeros(len(terms), np.uint8)
+        for part in self.segments[1:]:
+            own = np.flatnonzero((terms >= part.vocabulary.first) & (terms < part.vocabulary.end))
+            fields[own] = part.vocabulary.fields[terms[own] - part.vocabulary.first]
         return fields
 
     def frequencies(self, terms: Ints) -> Ints:
@@ -145,23 +150,17 @@ class Texts:
 
     def rows(self, items: Ints, weighting: TermWeighting = "count") -> Rows:
         """A row of terms for each item, in no order. A quoted word counts a half. Only tf-idf drops stop words."""
-        firsts, sizes = np.zeros((2, len(items)), np.int64)
-        pieces, size = [], 0
-        for part, places, rows in self._locate(items):
-            starts, entries = spans(part.starts, rows)
-            own_sizes = np.diff(starts)
-            firsts[places], sizes[places], size = size + starts[:-1], own_sizes, size + len(entries)
-            values = _WORTH[weighting].take(part.amounts[entries]) * _factors(part, weighting, rows).repeat(own_sizes)
-            pieces.append((part.terms[entries], values))
-        terms, values = map(np.concatenate, zip(*pieces, strict=True))
-        starts = np.append(0, sizes.cumsum())
-        if len(pieces) > 1:
-            entries = np.arange(size) + (firsts - starts[:-1]).repeat(sizes)
-            terms, values = terms[entries], values[entries]
-        if weighting == "tfidf":
-            values *= self.idf(terms)
-        kept = np.flatnonzero(values > 0)
-        return Rows(kept.searchsorted(starts), terms.take(kept), values.take(kept))
+        worth, idfs = _WORTH[weighting], self.idfs if weighting == "tfidf" else _NO_IDFS
+        located = list(self._locate(items))
+        pieces = [part.weighed(rows, worth, _factors(part, weighting, rows), idfs) for part, _, rows in located]
+        if len(pieces[0]) == len(items):
+            return pieces[0]
+        sizes = np.concatenate([[0], *(np.diff(piece.starts) for piece in pieces), [0]])
+        rows = np.full(len(items), len(sizes) - 2)  # an empty one, for unknown items
+        rows[np.concatenate([places for _, places, _ in located])] = np.arange(len(sizes) - 2)
+        starts, entries = spans(sizes.cumsum(), rows)
+        terms, values = zip(*((piece.columns, piece.values) for piece in pieces), strict=True)
+        return Rows(starts, np.concatenate(terms)[entries], np.concatenate(values)[entries])
 
     def presence(self, items: Ints, terms: Ints) -> Floats:
         """Items by terms, which ascend: 1 where the item has the term."""
@@ -180,12 +179,12 @@ class Texts:
         With no `items`, all are scored through the index, which is the fast way where the terms are few.
         """
         weights = (weights * self.idf(terms) if weighting == "tfidf" else weights).astype(np.float32)
-        scores = np.full(self.item_count if items is None else len(items), np.nan, np.float32)
         if items is None:
-            for part in self.segments:
-                sums = part.all_sums(terms, weights, _WORTH[weighting])
-                scores[part.span] = sums * _factors(part, weighting, slice(None))
-            return scores
+            sums = [part.all_sums(terms, weights, _WORTH[weighting]) for part in self.segments]
+            for part, own in zip(self.segments, sums, strict=True):
+                own *= _factors(part, weighting, slice(None))
+            return self._for_all(sums, np.nan)
+        scores = np.full(len(items), np.nan, np.float32)
         dense = np.zeros(self.term_count, np.float32)
         dense[terms] = weights
         for part, places, rows in self._locate(items):
@@ -201,10 +200,17 @@ class Texts:
 
     def rough_topic_score(self, weights: Floats) -> Floats:
         """Nearly `topic_score`, for all items, from their codes."""
-        scores, tables = np.zeros(self.item_count, np.float32), self.lsa.codebooks @ weights.astype(np.float32)
-        for part in self.segments:
-            scores[part.span] = part.code_sums(tables)
-        return scores
+        tables = self.lsa.codebooks @ weights.astype(np.float32)
+        return self._for_all([part.code_sums(tables) for part in self.segments], 0)
+
+    def _for_all(self, by_segment: list[Floats], missing: float) -> Floats:
+        """From a value for each row of each segment to one for each item."""
+        values = by_segment[0]
+        if unfitted := self.item_count - len(values):
+            values = np.concatenate([values, np.full(unfitted, missing, np.float32)])
+        for part, own in zip(self.segments[1:], by_segment[1:], strict=True):
+            values[part.span] = own
+        return values
 
     def _locate(self, items: Ints) -> Iterator[tuple[Segment, Ints, Ints]]:
         """Segments, each with the places in `items` of those whose last version it holds, and their rows."""
@@ -223,7 +229,7 @@ class Texts:
         like = getattr(self.segments[0], name)
         values = np.zeros((len(items), *like.shape[1:]), np.float32)
         for part, places, rows in self._locate(items):
-            values[places] = getattr(part, name)[rows]
+            values[places] = getattr(part, name).take(rows, axis=0)
         return values
 
     def _tfidf(self, starts: Any, terms: Any, amounts: Any) -> tuple[Rows, Floats]:
@@ -241,11 +247,6 @@ class Texts:
             topics = self.lsa.project(vectors)
             blocks.append((replace(vectors, values=_COUNTS[block[2]]).sums(), scales, topics, self.lsa.encode(topics)))
         return Segment.of(vocabulary, items, starts, terms, amounts, *map(np.concatenate, zip(*blocks, strict=True)))
-
-
-def _fields(vocabulary: Vocabulary, terms: Ints) -> NDArray[np.uint8]:
-    initials = vocabulary.initials(terms)
-    return np.where(initials > max(Field), 0, initials)
 
 
 def _factors(part: Segment, weighting: TermWeighting, rows: Ints | slice) -> Floats:

@@ -106,8 +106,8 @@ class Recommender:
         ratings = np.full(len(items), np.nan, np.float32)
         for name in dict.fromkeys([check_model(model), AUTO, _LAST_RESORT]):
             unknown, predictor = np.isnan(ratings), self.models.get(name)
-            if predictor and unknown.any() and (state := predictor.personalise(profile)) is not None:
-                ratings[unknown] = predictor.predict(state, items[unknown])
+            if predictor and unknown.any():
+                ratings[unknown] = predictor.predict_for(profile, items[unknown])
         return ratings
 
     def page(self, scorers: Iterator[Scorer], profile: Profile, request: Request, left_out: Sequence[int]) -> Page:
