@@ -26,4 +26,4 @@ class Unavailable(RecsysError):
 
 
 class DamagedSnapshot(RecsysError):
-    """A snapshot of trained models is missing, incomplete or from another release."""
+    """A snapshot of trained models is missing, incomplete or from a later release."""

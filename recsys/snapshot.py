@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from recsys.blend.auto import Auto
 from recsys.errors import DamagedSnapshot
 from recsys.files import sync
+from recsys.migrations import FORMAT, migrate
 from recsys.model import Model
 from recsys.registry import MODELS
 
@@ -53,7 +54,8 @@ def save(folder: Path, value: Any) -> None:
             return {"$float": str(value)}
         return value.item() if isinstance(value, np.generic) else value
 
-    (folder / MANIFEST).write_bytes(orjson.dumps({"root": encode(value), "objects": objects, "checksums": checksums}))
+    manifest = {"format": FORMAT, "root": encode(value), "objects": objects, "checksums": checksums}
+    (folder / MANIFEST).write_bytes(orjson.dumps(manifest))
     for path in (folder / MANIFEST, folder, folder.parent):
         sync(path)
 
@@ -62,12 +64,17 @@ def load(folder: Path, kind: Any = dict[str, Model[Any]]) -> Any:
     """Map what was saved into memory. Checking each array also reads it in, so that no request waits for the disk."""
     try:
         manifest = orjson.loads((folder / MANIFEST).read_bytes())
+        if (written_in := {"format": 1, **manifest}["format"]) > FORMAT:
+            raise DamagedSnapshot(
+                f"the snapshot {folder} has format {written_in}, and this release reads up to {FORMAT}: "
+                "upgrade recsys, or train again"
+            )
         arrays = []
         for number, checksum in enumerate(manifest["checksums"]):
             arrays.append(np.asarray(np.load(folder / f"{number}.npy", mmap_mode="r")))
             if zlib.crc32(arrays[-1].data) != checksum:
                 raise ValueError(f"{number}.npy has changed since it was written")
-        return _Decoder(arrays, manifest["objects"]).decode(kind, manifest["root"])
+        return _Decoder(arrays, manifest["objects"], written_in).decode(kind, manifest["root"])
     except (OSError, EOFError, ValueError, LookupError, TypeError) as error:
         raise DamagedSnapshot(f"the snapshot {folder} can't be read: {error!r}") from error
 
@@ -75,8 +82,8 @@ def load(folder: Path, kind: Any = dict[str, Model[Any]]) -> Any:
 class _Decoder:
     """Classes come from type hints and the registry, never from the file, so a snapshot can't run code."""
 
-    def __init__(self, arrays: list[Any], objects: list[Any]) -> None:
-        self._arrays, self._objects = arrays, objects
+    def __init__(self, arrays: list[Any], objects: list[Any], written_in: int) -> None:
+        self._arrays, self._objects, self._written_in = arrays, objects, written_in
         self._built: dict[int, Any] = {}
 
     def decode(self, hint: Any, value: Any) -> Any:
@@ -105,4 +112,5 @@ class _Decoder:
     def _build(self, hint: Any, model: str | None, fields: dict[str, Any]) -> Any:
         kind: Any = (MODELS | {Auto.name: Auto})[model] if model else hint
         hints = typing.get_type_hints(kind)
-        return kind(**{name: self.decode(hints[name], part) for name, part in fields.items()})
+        decoded = {name: self.decode(hints[name], part) for name, part in fields.items()}
+        return kind(**migrate(self._written_in, model, decoded))

@@ -40,6 +40,7 @@ class View:
     models: dict[str, Model[Any]] = field(default_factory=dict)
     snapshot: str | None = None  # where `models` came from, which differs from the head's if that is damaged
     tried: str | None = None  # the newest snapshot that has been read, or found damaged
+    fault: str | None = None  # why that one could not be read
     texts: Texts = NO_TEXTS
     analysed: int = 0  # the revision up to which `texts` has followed the items
     analysed_items: int = 0  # how many items there were when it was last level with the head
@@ -63,6 +64,10 @@ class Live:
         self.lists = ListCache()
         self.is_kept_warm = False
         """Whether a thread of its own analyses large arrivals, so that no request need wait for them."""
+        self.is_warm = False
+        """Whether that thread has been through its first round, after which no request waits for code to load."""
+        self.rehearsed: str | None = None
+        """The snapshot from which that thread has last made every kind of list."""
 
     def view(self, head: Head | None = None) -> View:
         """A view that holds all that `head` has seen."""
@@ -129,7 +134,7 @@ class Live:
         folders, newest = SnapshotFolders(self._service.settings, head), str(head.snapshot)
         if self.is_kept_warm and folders.is_away(newest) and self._missing != newest:
             return view  # the models in hand serve until `fetch_snapshot` is done
-        view = replace(view, tried=newest)
+        view = replace(view, tried=newest, fault=None)
         spares = [] if view.models else [name for name in folders.newest_first() if name < newest]
         for name in (newest, *spares):
             try:
@@ -139,7 +144,7 @@ class Live:
                 return replace(view, models=trained.models, snapshot=name, **analysed)  # type: ignore[arg-type]
             except DamagedSnapshot as error:
                 log.error("%s", error)
-                jobs = self._service.store.jobs
+                view, jobs = replace(view, fault=view.fault or str(error)), self._service.store.jobs
                 # If its replacement can't be read either, the folder is not shared, and training again won't help.
                 if name == newest and (last := jobs.state().last_success) and last.reason != DAMAGED:
                     jobs.request(DAMAGED, time.time())

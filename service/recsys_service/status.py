@@ -11,7 +11,7 @@ from recsys_service.service import Service
 
 def get_status(service: Service) -> dict[str, Any]:
     store = service.store
-    (users, feedback), training, view = store.users.counts(), store.jobs.state(), service.live.view()
+    view, (users, feedback), training = service.live.view(), store.users.counts(), store.jobs.state()
     head, scale = view.head, service.scale(view.head)
     problems = []
     if training.last and training.last.error:
@@ -19,10 +19,12 @@ def get_status(service: Service) -> dict[str, Any]:
     if view.snapshot != view.tried:
         problems.append(
             f"The snapshot {head.snapshot} can't be read. Processes must share the data folder, or RECSYS_SNAPSHOT_URL"
+            f" ({view.fault})"
         )
     backlog = int(view.snapshot != head.snapshot) + store.sources.count_unpolled()
     backlog += store.alerts.state().unrouted + store.alerts.count_stale()
-    backlog += view.unanalysed if service.live.is_kept_warm else 0
+    if service.live.is_kept_warm:
+        backlog += view.unanalysed + int(view.snapshot == head.snapshot != service.live.rehearsed)
     return {
         "users": users,
         "items": head.items - head.deleted,

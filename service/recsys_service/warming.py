@@ -7,6 +7,7 @@ import threading
 from recsys.errors import RecsysError
 from recsys.profiles import Profile
 from recsys.training import rehearse
+from recsys_service.live import View
 from recsys_service.readers import Reader
 from recsys_service.service import Service
 
@@ -16,21 +17,30 @@ ROUND_SECONDS = 0.5
 
 
 def keep_warm(service: Service, stopping: threading.Event) -> None:
-    rehearsed: str | None = ""
-    service.live.is_kept_warm = True
+    live = service.live
+    live.is_kept_warm = True
     while not stopping.is_set():
         try:
             with contextlib.suppress(RecsysError):
-                service.live.fetch_snapshot()
+                live.fetch_snapshot()
             with contextlib.suppress(RecsysError):  # requests report it
-                if (view := service.live.view()).snapshot != rehearsed:
-                    rehearsed, profile = view.snapshot, Profile.liking([])
-                    for user in service.store.users.page(None, 5):
-                        profile = profile.followed_by(Reader.of(service, user).profile())
-                    rehearse(view.catalogue, view.models, profile)
+                if (view := live.view()).snapshot != live.rehearsed or not live.is_warm:
+                    _rehearse(service, view)
                 view.recommender.duplicates.rehearse(view.catalogue)
-                if service.live.analyse_more().unanalysed:
+                if live.analyse_more().unanalysed:
                     continue
         except Exception:
             log.exception("warming up failed")
         stopping.wait(ROUND_SECONDS)
+
+
+def _rehearse(service: Service, view: View) -> None:
+    """One that fails counts too: the process must not stay unready for it."""
+    try:
+        profile = Profile.liking([])
+        for user in service.store.users.page(None, 5):
+            profile = profile.followed_by(Reader.of(service, user).profile())
+        rehearse(view.catalogue, view.models, profile)
+        view.recommender.duplicates.rehearse(view.catalogue)
+    finally:
+        service.live.rehearsed, service.live.is_warm = view.snapshot, True

@@ -1,0 +1,66 @@
+"""What the release 0.1.0 left behind, as `make_release.py` recorded it, opens whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from recsys.migrations import FORMAT
+from recsys_service.service import open_service
+from recsys_service.settings import Settings
+from tests.support import KEY, train, wait_for
+
+
+@pytest.fixture
+def left(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("0.1.0.tar.xz"), folder := tmp_path / "left", filter="data")
+    return folder
+
+
+@pytest.fixture
+def replies(left):
+    return json.loads((left / "replies.json").read_text())
+
+
+@pytest.fixture
+def upgraded(left):
+    with open_service(Settings(data_dir=left / "data", api_key=KEY)) as service:
+        yield service
+
+
+def ask(api, route):
+    return api.http.get("/v1" + route, headers={"Authorization": f"Bearer {KEY}"}).raise_for_status().json()
+
+
+def test_its_data_folder_gives_the_same_replies(upgraded, connect, replies):
+    api = connect(upgraded)
+    wait_for(lambda: api.get("/status")["backlog"] == 0 or upgraded.store.jobs.state().waiting)
+    assert (api.get("/status")["problems"], upgraded.store.jobs.state().waiting) == ([], None)
+    for route, then in replies.items():
+        now = ask(api, route)
+        if "items" not in then:
+            assert now == then
+            continue
+        assert [one["id"] for one in now["items"]] == [one["id"] for one in then["items"]], route
+        assert [one["score"] for one in now["items"]] == pytest.approx([one["score"] for one in then["items"]], 1e-4)
+
+
+def test_its_pinned_settings_are_trained_with(upgraded, connect, replies):
+    job = train(upgraded)
+    assert connect(upgraded).get(f"/reports/{job.id}")["settings"] == replies["/reports"]["pin"]["settings"]
+
+
+def test_its_export_is_restored(left, run, api, replies):
+    run("restore", left / "export")
+    assert ask(api, route := "/users/space-fan0/feedback") == replies[route]
+    assert api.get("/reports")["pin"] == replies["/reports"]["pin"]
+    assert [api.get("/status")[name] for name in ("users", "items", "feedback")] == [40, 62, 920]
+
+
+def test_a_snapshot_of_a_later_format_is_refused(left, upgraded, connect):
+    for manifest in left.glob("data/snapshots/*/*/manifest.json"):
+        manifest.write_text(json.dumps({"format": FORMAT + 1}))
+    status = connect(upgraded).get("/status")
+    assert f"has format {FORMAT + 1}, and this release reads up to {FORMAT}" in status["problems"][0]
+    assert (status["models"], status["training"]["waiting"]["reason"]) == ([], "damaged snapshot")
