@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from recsys.errors import Unavailable
 from recsys_api import metrics
 
 router = APIRouter(tags=["health"])
@@ -15,8 +16,10 @@ async def is_alive() -> dict[str, str]:
 
 @router.get("/readyz")
 def is_ready(request: Request) -> dict[str, str]:
-    """503 unless Redis answers."""
-    request.app.state.service.live.view()
+    """503 until the process has loaded its models and tried them, and whenever Redis doesn't answer."""
+    if not (live := request.app.state.service.live).is_warm:
+        raise Unavailable("this process is still warming up")
+    live.view()
     return {"status": "ready"}
 
 

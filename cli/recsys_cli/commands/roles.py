@@ -55,8 +55,9 @@ def run_roles(
     port: int,
     on_ready: Callable[[str], object],
     meanwhile: Callable[[], object] = lambda: None,
+    probe: str = "/readyz",
 ) -> None:
-    """Supervise the roles until told to stop. `on_ready` gets the service's URL, once the API answers.
+    """Supervise the roles until told to stop. `on_ready` gets the service's URL, once `probe` answers.
 
     `meanwhile` is called several times a second, first while only the API is starting.
     """
@@ -76,7 +77,7 @@ def run_roles(
                 log.error("Redis can't be started again yet: %s", error)
                 time.sleep(2)
         meanwhile()
-        if not is_ready and (is_ready := _answers(reachable, port)):
+        if not is_ready and (is_ready := _answers(reachable, port, probe)):
             with contextlib.suppress(OSError):
                 on_ready(url.rstrip("/"))
 
@@ -154,12 +155,12 @@ def _listen(host: str, port: int) -> socket.socket:
         raise Misconfigured(f"can't listen on port {port} of {host} ({cause}): change --port or --host") from None
 
 
-def _answers(host: str, port: int) -> bool:
+def _answers(host: str, port: int, probe: str) -> bool:
     import http.client
 
     with contextlib.closing(http.client.HTTPConnection(host, port, timeout=2)) as connection:
         try:
-            connection.request("GET", "/readyz")
+            connection.request("GET", probe)
             return connection.getresponse().status == 200
         except (OSError, http.client.HTTPException):
             return False

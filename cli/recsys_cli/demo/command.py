@@ -49,7 +49,8 @@ def demo(host: str, port: int, movielens: str | None, data_dir: Path | None) -> 
         paths = None if service.store.head().snapshot else _sample_files(files, movielens)
         urls: list[str] = []
         steps = _steps(service, files, paths, urls)
-        run_roles(service, host, port, urls.append, lambda: next(steps, None))
+        # A person can follow the links while the API is still compiling its models.
+        run_roles(service, host, port, urls.append, lambda: next(steps, None), probe="/healthz")
 
 
 def _sample_files(folder: Path, movielens: str | None) -> Sequence[Path]:
