@@ -13,9 +13,10 @@ from benchmarks.harness import row
 from recsys.collaborative.biases import Biases
 from recsys.content.documents import Document
 from recsys.content.texts import Texts
+from recsys.feedback import Feedback
 from recsys.kernel.perceptron import KernelPerceptron
 from recsys.kernel.settings import FOR_RATINGS
-from recsys.profiles import Feedback, Interactions
+from recsys.profiles import Interactions
 from recsys.scale import Scale
 from recsys.weighting import Weighting
 

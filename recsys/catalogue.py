@@ -1,18 +1,22 @@
 """The items, by number, and which of them a list may hold."""
 
+from __future__ import annotations
+
 import math
 import operator
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from cachetools import LRUCache
 
-from recsys.arrays import Bools, Floats, Ints
 from recsys.ranking.conditions import Comparison, Condition, Value, comparable
+
+if TYPE_CHECKING:  # it loads numba, which writing items doesn't need
+    from recsys.arrays import Bools, Floats, Ints
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from recsys.arrays import Bools, Ints
 from recsys.content.texts import NO_TEXTS, Texts
-from recsys.profiles import Feedback, Interactions, Profile
+from recsys.feedback import Feedback
+from recsys.profiles import Interactions, Profile
 from recsys.sparse import kept_starts, owners
 from recsys.weighting import Weighting
 

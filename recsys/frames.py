@@ -13,7 +13,8 @@ from recsys.content.documents import Document
 from recsys.content.texts import Texts
 from recsys.dataset import Dataset
 from recsys.errors import InvalidInput
-from recsys.profiles import Feedback, user_key
+from recsys.feedback import Feedback
+from recsys.profiles import user_key
 from recsys.scale import Scale
 from recsys.weighting import Weighting
 

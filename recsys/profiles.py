@@ -11,12 +11,10 @@ from numpy.typing import NDArray
 
 from recsys.arrays import Bools, Floats, Ints, compiled
 from recsys.content.texts import NO_TEXTS, Texts
+from recsys.feedback import RATING, Feedback
 from recsys.scale import Scale
 from recsys.sparse import kept_starts, owners
 from recsys.weighting import LIKED, Weighting
-
-RATING = 0
-"""The `kind` of a rating. An event's kind is 1 plus the place of its name in a list of event names."""
 
 NOBODY = 0
 """The key of a visitor who is not stored."""
@@ -25,16 +23,6 @@ NOBODY = 0
 def user_key(user: str) -> int:
     """A number that stands for the user in snapshots, so that they hold no ids."""
     return int.from_bytes(hashlib.blake2b(user.encode(), digest_size=8).digest()) >> 1 | 1
-
-
-@dataclass(frozen=True)
-class Feedback:
-    """Ratings and events as they were given, in order of arrival."""
-
-    item: NDArray[np.int32]
-    kind: NDArray[np.uint16]
-    value: NDArray[np.float64]  # the rating, or the event's value; NaN for none
-    time: NDArray[np.float64]  # Unix seconds; NaN for none
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.errors import Misconfigured
-from recsys.profiles import Feedback
+from recsys.feedback import Feedback
 
 LOG_VERSION = 1
 HEADER = struct.Struct("<III8s")  # version, number of records, last serial given out, the log's own random name

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from recsys.dataset import Preference
-from recsys.profiles import RATING
+from recsys.feedback import RATING
 from recsys.ranking.clicks import ignored_again, is_click, skipped_for
 from recsys.weighting import Weighting
 from recsys_profiles.impressions import DAY

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from recsys.errors import InvalidInput
-from recsys.profiles import RATING
+from recsys.feedback import RATING
 from recsys.scale import Scale
 from recsys_profiles.feedback import Addition, History, Note
 from recsys_profiles.names import MAX_EVENT_NUMBERS

@@ -7,7 +7,8 @@ import numpy as np
 from recsys.content.documents import Document
 from recsys.content.texts import Texts
 from recsys.dataset import Dataset
-from recsys.profiles import Feedback, Profile, user_key
+from recsys.feedback import Feedback
+from recsys.profiles import Profile, user_key
 from recsys.scale import Scale
 from recsys.weighting import Weighting
 

@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from recsys.profiles import Feedback, Interactions, Profile
+from recsys.feedback import Feedback
+from recsys.profiles import Interactions, Profile
 from recsys.scale import Scale
 from recsys.weighting import Weighting
 

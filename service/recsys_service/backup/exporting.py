@@ -1,4 +1,4 @@
-"""Writing an export."""
+"""Writing an export. The slow imports of alerts and delivery wait until there is one."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -9,10 +9,9 @@ import orjson
 import polars as pl
 
 from recsys.errors import InvalidInput
+from recsys.feedback import RATING
 from recsys.files import sync
-from recsys.profiles import RATING
 from recsys_profiles.records import NO_TIME, join
-from recsys_service.alerts import saving
 from recsys_service.backup.files import (
     ALERTS,
     AT_ONCE,
@@ -32,7 +31,6 @@ from recsys_service.backup.files import (
     without,
     write_lines,
 )
-from recsys_service.delivery.moving import export_channels
 from recsys_service.feedback import NOTED
 from recsys_service.importing import Advance
 from recsys_service.items import as_given
@@ -65,11 +63,17 @@ def _export(service: Service, folder: Path, advance: Advance) -> dict[str, int]:
             counts["feedback"] += len(rows)
             advance(len(rows) + len(users))
     with (folder / ALERTS).open("wb") as alerts, (folder / INBOXES).open("wb") as inboxes:
-        write_lines(alerts, map(saving.as_given, saving.every_alert(service)))
+        if store.alerts.state().numbers:
+            from recsys_service.alerts import saving
+
+            write_lines(alerts, map(saving.as_given, saving.every_alert(service)))
         for user in (user for users in store.users.batches() for user in store.inboxes.owners_among(users)):
             write_lines(inboxes, ({"user": user} | asdict(entry) for entry in store.inboxes.oldest_first(user)))
     with (folder / CHANNELS).open("wb") as channels:
-        write_lines(channels, export_channels(service))
+        for channel in (one for users in store.users.batches() for one in store.channels.of(users)):
+            from recsys_service.delivery.moving import portable
+
+            write_lines(channels, [portable(service, channel)])
     with (folder / ENDED_TOKENS).open("wb") as ended:
         write_lines(ended, (ending._asdict() for ending in store.tokens.endings()))
     head = store.head()

@@ -1,4 +1,4 @@
-"""Checking an export, and loading it."""
+"""Checking an export, and loading it. The slow imports of alerts, feeds and delivery wait until there is one."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,9 +15,6 @@ from recsys.scale import Scale
 from recsys_profiles.inboxes import Entry
 from recsys_profiles.jobs import Pin
 from recsys_profiles.tokens import Ending, Token
-from recsys_service import editions
-from recsys_service.alerts import saving
-from recsys_service.alerts.specs import AlertInput
 from recsys_service.backup.files import (
     ALERTS,
     AT_ONCE,
@@ -37,14 +34,12 @@ from recsys_service.backup.files import (
     without,
 )
 from recsys_service.declared import members, sources_among
-from recsys_service.delivery.moving import restore_channel
 from recsys_service.fields import now_microseconds, parse_time, to_microseconds
 from recsys_service.importing import Advance, import_feedback, in_parts
 from recsys_service.inputs import Change
 from recsys_service.items import TIMES
 from recsys_service.reading.cells import unguard_formula
 from recsys_service.service import Service
-from recsys_service.users import FEED
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -89,6 +84,8 @@ def restore_store(
     import_feedback(service, rows, scale, advance)
     _restore_alerts(service, folder)
     for channel in read_lines(folder / CHANNELS):
+        from recsys_service.delivery.moving import restore_channel
+
         restore_channel(service, channel)
     if unrouted:
         in_parts((change for change in _read_items(folder) if change[0] in unrouted), put, lambda _: None)
@@ -103,7 +100,10 @@ def _restore_alerts(service: Service, folder: Path) -> None:
         owners = groupby(part, lambda entry: entry.pop("user"))
         service.store.inboxes.deliver({user: [Entry(**entry) for entry in own] for user, own in owners})
     while part := list(islice(alerts, AT_ONCE)):
-        saving.save_alerts(service, list(map(AlertInput.model_validate, part)), check=False)
+        from recsys_service.alerts.saving import save_alerts
+        from recsys_service.alerts.specs import AlertInput
+
+        save_alerts(service, list(map(AlertInput.model_validate, part)), check=False)
 
 
 def _restore_items(service: Service, now: int, items: Sequence[Change]) -> int:
@@ -120,6 +120,9 @@ def _restore_items(service: Service, now: int, items: Sequence[Change]) -> int:
 def _restore_users(service: Service, users: Sequence[Change]) -> int:
     for user, fields in users:
         for token in (Token(user, *pair) for pair in fields.pop("tokens").items()):
+            from recsys_service import editions
+            from recsys_service.users import FEED
+
             service.store.tokens.restore(token)
             if token.details["kind"] == FEED:
                 editions.schedule(service, token)

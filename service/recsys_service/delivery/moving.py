@@ -1,7 +1,7 @@
 """Moving channels to another user or another store, where their inbox's entries have other serials."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from recsys_profiles.channels import Channel
@@ -22,15 +22,10 @@ def hand_over_channels(service: Service, user: str, heir: str | None, renamed: M
             if current := channels.get(user, channel.id):
                 spec = current.fields["spec"]
                 spec["alerts"] = [renamed.get(name, name) for name in spec["alerts"]]
-                restore_channel(service, _portable(service, current) | {"user": heir})
+                restore_channel(service, portable(service, current) | {"user": heir})
     channels.news.remove(user)
     if heir and channels.of([heir]):
         channels.news.hasten([heir], time.time())
-
-
-def export_channels(service: Service) -> Iterator[dict[str, Any]]:
-    for users in service.store.users.batches():
-        yield from (_portable(service, channel) for channel in service.store.channels.of(users))
 
 
 def restore_channel(service: Service, exported: dict[str, Any]) -> None:
@@ -42,7 +37,7 @@ def restore_channel(service: Service, exported: dict[str, Any]) -> None:
     schedule(service, channel, time.time())
 
 
-def _portable(service: Service, channel: Channel) -> dict[str, Any]:
+def portable(service: Service, channel: Channel) -> dict[str, Any]:
     fields = {name: value for name, value in channel.fields.items() if name not in ("place", "carried")}
     if fields.get("held") != "unsubscribed" and (carried := [entry.item for entry in unconsidered(service, channel)]):
         fields["carried"] = carried
