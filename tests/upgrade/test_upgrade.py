@@ -9,6 +9,7 @@ import pytest
 from recsys.migrations import FORMAT
 from recsys_service.service import open_service
 from recsys_service.settings import Settings
+from recsys_service.signing_in import invite
 from tests.support import KEY, train, wait_for
 
 
@@ -64,3 +65,11 @@ def test_a_snapshot_of_a_later_format_is_refused(left, upgraded, connect):
     status = connect(upgraded).get("/status")
     assert f"has format {FORMAT + 1}, and this release reads up to {FORMAT}" in status["problems"][0]
     assert (status["models"], status["training"]["waiting"]["reason"]) == ([], "damaged snapshot")
+
+
+def test_its_reports_are_shown(upgraded, connect, replies):
+    browser, job = connect(upgraded).http, replies["/reports"]["reports"][0]["job"]
+    browser.get(invite(upgraded, None, str(browser.base_url), is_reusable=True))
+    for page in ("/console", "/console/quality", "/console/training"):
+        assert browser.get(page).is_success
+    assert "blends the models with fixed weights" in browser.get(f"/console/training/{job}").text
