@@ -10,6 +10,7 @@ from recsys.ranking.cursor import decode_cursor, encode_cursor
 from recsys.ranking.explanations import explain
 from recsys.ranking.ordering import Scorer
 from recsys.ranking.recommender import NEWEST
+from recsys_profiles import records
 from recsys_service.callers import Caller
 from recsys_service.declared import members
 from recsys_service.entries import STARS, rating_of
@@ -43,9 +44,8 @@ class Reading(Encounter):
     seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-def newest(service: Service, user: str, options: ListOptions) -> dict[str, Any]:
+def newest(service: Service, reader: Reader, user: str, options: ListOptions) -> dict[str, Any]:
     """What the user's list may hold, by date alone."""
-    reader = Reader.of(service, user, options.topic)
     profile, request = personalise(reader, make_request(service, reader, options), options.topic)
     recommender = reader.view.recommender
     page = recommender.page(iter([Scorer(NEWEST, recommender.freshness)]), profile, replace(request, backlogs={}), ())
@@ -96,6 +96,10 @@ def is_newcomer(reader: Reader) -> bool:
     return not (
         reader.subscriptions or declared.get("likes") or members(declared, "topic") or reader.profile().items.size
     )
+
+
+def has_topics(reader: Reader) -> bool:
+    return bool(members(reader.stored.declared, "topic") or records.unpack(reader.stored.log)["topic"].any())
 
 
 def offered_sources(service: Service, user: str) -> list[dict[str, str]]:

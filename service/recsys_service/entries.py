@@ -19,11 +19,16 @@ _OPENING = 6000  # of an article's markup, which is enough for an excerpt
 def as_entries(
     service: Service, user: str | None, items: Sequence[Mapping[str, Any]], topic: str | None = None
 ) -> list[dict[str, Any]]:
+    return entries_for(service, Reader.of(service, user, topic), items, topic)
+
+
+def entries_for(
+    service: Service, reader: Reader, items: Sequence[Mapping[str, Any]], topic: str | None
+) -> list[dict[str, Any]]:
     """The items of a list, a search or an inbox, each with its source, time, excerpt and the user's stars.
 
     An item keeps the fields that it came with. Those that the user must not see are left out.
     """
-    reader = Reader.of(service, user, topic)
     shown = [(item, number) for item in items if (number := reader.number(item["id"])) is not None]
     shown = [(item, number) for item, number in shown if not reader.view.catalogue[number].hidden]
     stored = service.store.items.read([item["id"] for item, _ in shown], ("text", "html"))
@@ -84,7 +89,7 @@ def _opening(fields: Mapping[str, Any]) -> str:
     if text := fields.get("text"):
         lines = (line for line in text[:_OPENING].splitlines() if not line.startswith(">"))  # quoted mail
         return " ".join(" ".join(lines).split())
-    return plain_line(fields.get("html", "")[:_OPENING])
+    return plain_line(html[:_OPENING]) if (html := fields.get("html")) else ""
 
 
 def _excerpt(opening: str, title: str | None) -> str:

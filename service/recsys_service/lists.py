@@ -26,7 +26,10 @@ from recsys_service.service import Service
 
 
 def recommend(service: Service, user: str, options: ListOptions) -> dict[str, Any]:
-    reader = Reader.of(service, user, options.topic)
+    return recommend_to(service, Reader.of(service, user, options.topic), user, options)
+
+
+def recommend_to(service: Service, reader: Reader, user: str, options: ListOptions) -> dict[str, Any]:
     view, stored, size = reader.view, reader.stored, len(reader.view.catalogue)
     shared = (view.head.store, view.head.revision, view.head.scale, view.snapshot, view.analysed)
     own = (user, records.revision(stored.log), hash(stored.raw_declared), options.model_dump_json(exclude_unset=True))

@@ -12,8 +12,9 @@ from recsys_api.web.rendering import plural, segment
 from recsys_api.web.visits import Undo
 from recsys_service import browsing, interests
 from recsys_service.browsing import Encounter, Reading, Stars
-from recsys_service.entries import as_entries
+from recsys_service.entries import entries_for
 from recsys_service.items import get_item, no_such_item
+from recsys_service.readers import Reader
 from recsys_service.sources.sanitizing import clean_html, web_url
 
 _MEDIA = {"img": "Image", "audio": "Audio", "video": "Video"}
@@ -24,15 +25,16 @@ router = Pages("reader")
 @router.get("/read/{item}")
 def read(visit: Visit, item: str) -> Response:
     met, fields = visit.asked(Encounter), get_item(visit.service, item, visit.caller)
+    reader = Reader.of(visit.service, visit.user, met.topic)
     return visit.page(
         "read.html",
-        item=_entry(visit, item, met),
+        item=_entry(visit, item, met, reader),
         met=met,
-        html=_readable(fields.get("html", "")),
+        html=_readable(html) if (html := fields.get("html")) else "",
         paragraphs=[part for part in re.split(r"\n\s*\n", fields.get("text", "")) if part.strip()],
         enclosures=fields.get("enclosures", ()),
         attributes=fields.get("attributes", {}),
-        is_timed=browsing.tracks_reading(visit.service.store.users.declared([visit.user])[0]),
+        is_timed=browsing.tracks_reading(reader.stored.declared),
     )
 
 
@@ -74,8 +76,9 @@ def unmute(visit: Visit) -> Response:
     return visit.redirect(visit.came_from, "It is no longer muted.")
 
 
-def _entry(visit: Visit, item: str, met: Encounter) -> dict[str, Any]:
-    if not (entries := as_entries(visit.service, visit.user, [{"id": item}], met.topic)):
+def _entry(visit: Visit, item: str, met: Encounter, reader: Reader | None = None) -> dict[str, Any]:
+    reader = reader or Reader.of(visit.service, visit.user, met.topic)
+    if not (entries := entries_for(visit.service, reader, [{"id": item}], met.topic)):
         raise no_such_item(item)
     return entries[0]
 

@@ -10,12 +10,12 @@ from recsys_api.web.rendering import link
 from recsys_service import browsing
 from recsys_service.articles.subscriptions import list_subscriptions
 from recsys_service.declared import group_of
-from recsys_service.entries import as_entries
+from recsys_service.entries import as_entries, entries_for
 from recsys_service.fields import Name
 from recsys_service.inputs import Input, checked
 from recsys_service.interests import list_topics
 from recsys_service.list_options import ListOptions
-from recsys_service.lists import recommend
+from recsys_service.lists import recommend_to
 from recsys_service.readers import Reader
 from recsys_service.search import SearchOptions, search
 
@@ -35,12 +35,12 @@ def show_list(visit: Visit) -> Response:
     service, user, choice = visit.service, visit.user, visit.asked(Choice)
     cursor, groups = visit.query.get("cursor"), [group_of(choice.source)] if choice.source else []
     options = checked(ListOptions, {"n": PAGE, "cursor": cursor, "topic": choice.topic, "group": groups})
-    listed = (browsing.newest if choice.order else recommend)(service, user, options)
-    reader, chosen = Reader.of(service, user), choice.model_dump()
+    reader, chosen = Reader.of(service, user, choice.topic), choice.model_dump()
+    listed = (browsing.newest if choice.order else recommend_to)(service, reader, user, options)
     is_newcomer = browsing.is_newcomer(reader)
     if is_newcomer and not (listed["items"] or visit.query):
         return visit.redirect("/welcome")
-    entries = as_entries(service, user, listed["items"], choice.topic)
+    entries = entries_for(service, reader, listed["items"], choice.topic)
     cursors = browsing.cursors_after(reader, [entry["id"] for entry in entries], cursor)
     return visit.page(
         "list.html",
@@ -48,8 +48,8 @@ def show_list(visit: Visit) -> Response:
         rows=[(entry, link("/", chosen, cursor=after)) for entry, after in zip(entries, cursors, strict=True)],
         list_id=listed["list_id"],
         following=listed["next"] and link("/", chosen, cursor=listed["next"]),
-        sources=list_subscriptions(service, user),
-        topics=[topic["name"] for topic in list_topics(service, user)],
+        sources=list_subscriptions(service, user) if reader.subscriptions else [],
+        topics=[topic["name"] for topic in list_topics(service, user)] if browsing.has_topics(reader) else [],
         is_newcomer=is_newcomer,
     )
 

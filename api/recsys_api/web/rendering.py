@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
 from fastapi.responses import HTMLResponse
+from markupsafe import Markup
 
 from recsys_service.fields import parse_time
 from recsys_service.sources.sanitizing import web_url
@@ -33,6 +34,17 @@ def link(path: str, given: Mapping[str, Any] | None = None, /, **more: Any) -> s
     """The path with those of the query's parameters that have a value."""
     query = {name: value for name, value in {**(given or {}), **more}.items() if value not in (None, "")}
     return f"{path}?{urlencode(query, doseq=True)}" if query else path
+
+
+@lru_cache(maxsize=64)
+def query_string(**parameters: str | None) -> str:
+    """The end of a `link`, for those that every entry of a page repeats."""
+    return link("", parameters)
+
+
+@cache
+def rating_buttons(given: int, has_thumbs: bool) -> Markup:
+    return Markup(TEMPLATES.get_template("rating_buttons.html").render(given=given, has_thumbs=has_thumbs))
 
 
 def segment(text: str) -> str:
@@ -69,10 +81,11 @@ def static(name: str) -> str:
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("recsys_api"),
     autoescape=True,
+    auto_reload=False,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals |= {"link": link, "static": static}
+TEMPLATES.globals |= {"link": link, "query_string": query_string, "rating_buttons": rating_buttons, "static": static}
 TEMPLATES.filters |= {"segment": segment, "plural": plural, "ago": ago, "sentence": sentence, "moment": parse_time}
 TEMPLATES.filters["web_url"] = lambda url: web_url(url or "")

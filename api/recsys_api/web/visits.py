@@ -3,6 +3,7 @@
 import base64
 import hmac
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
@@ -63,7 +64,7 @@ class Visit:
     def path(self) -> str:
         return str(self.request.scope["path"])
 
-    @property
+    @cached_property
     def csrf(self) -> str:
         return self._seal("csrf")
 
