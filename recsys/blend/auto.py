@@ -75,20 +75,28 @@ class Auto(Model[Evidence]):
         return np.where(features.is_known, scores, np.float32(np.nan))
 
     def predict(self, state: Evidence, items: Ints) -> Floats:
-        return blend_ratings(self.panel, self.rating_shares, state.state, items).clip(*self.rating_range)
+        return self.predict_for(state.profile, items)
+
+    def predict_for(self, profile: Profile, items: Ints) -> Floats:
+        """Without the tallies, which only lists need."""
+        scorers, shares = self.panel.scorers, self.rating_shares
+        ratings = blend_ratings(self.panel, shares, lambda name: scorers[name].personalise(profile), items)
+        return ratings.clip(*self.rating_range)
 
     def similar(self, item: int, items: Ints) -> Floats:
         """By who likes them, as far as the crowd knows both, and by their words."""
-        return self._mixed(np.array([item]), items, lambda model: model.similar(item, items))[0]
+        return self._mixed(np.array([item]), items, lambda model: model.similar(item, items)).ravel()
 
     def similar_among(self, items: Ints) -> Floats:
         return self._mixed(items, items, lambda model: model.similar_among(items))
 
     def _mixed(self, anchors: Ints, items: Ints, likeness: Callable[[Model[Any]], Floats]) -> Floats:
         by_crowd, by_words = (likeness(self.panel.scorers[name]) for name in ("als", TEXT))
+        if (lacks_words := np.isnan(by_words)).all():
+            return by_crowd
         crowd_share = 0.9 * np.outer(*(np.sqrt(pick(self.panel.trends.trust, own, 0)) for own in (anchors, items)))
         mixed = crowd_share * np.where(np.isnan(by_crowd), 0, by_crowd) + (1 - crowd_share) * by_words
-        return np.where(np.isnan(by_words), by_crowd, mixed)
+        return np.where(lacks_words, by_crowd, mixed)
 
     def explain(self, state: Evidence, item: int) -> list[Reason]:
         return self.explain_each(state, np.array([item]))[0]
@@ -106,17 +114,17 @@ class Auto(Model[Evidence]):
         parts = {name: moves[:, columns].sum(axis=1) for name, columns in recipe.columns.items()}
         for name, pulled in features.parts.items():
             parts[name] = parts.get(name, 0) + pulled
-        weights: list[dict[tuple[Any, ...], float]] = [{} for _ in items]
+        by_cause: list[dict[tuple[Any, ...], Reason]] = [{} for _ in items]
         for name, own_parts in parts.items():
             for place, reasons in self._own_reasons(state, name, items, own_parts > 0):
-                own, share = weights[place], float(own_parts[place]) / (sum(one.weight for one in reasons) or 1)
+                own, share = by_cause[place], float(own_parts[place]) / (sum(one.weight for one in reasons) or 1)
                 for one in reasons:
-                    cause = one.kind, one.item, one.count, one.word
-                    own[cause] = own.get(cause, 0) + share * one.weight
+                    one.weight *= share
+                    if (first := own.setdefault((one.kind, one.item, one.count, one.word), one)) is not one:
+                        first.weight += one.weight
         return [
-            [Reason(cause[0], weight, *cause[1:]) for cause, weight in own.items()]
-            + [Reason("baseline", score - sum(own.values()))]
-            for own, score in zip(weights, self.score(state, items).tolist(), strict=True)
+            [*own.values(), Reason("baseline", score - sum([one.weight for one in own.values()]))]
+            for own, score in zip(by_cause, self.score(state, items).tolist(), strict=True)
         ]
 
     def _own_reasons(self, state: Evidence, name: str, items: Ints, asked: Bools) -> Iterator[tuple[int, list[Reason]]]:

@@ -116,7 +116,7 @@ class TextModel(Model[State]):
         self, terms: Ints, parts: Floats, score: float, declared: Sequence[tuple[str, float]] = ()
     ) -> list[Reason]:
         """A reason for each word that has a part in the score, and a baseline for what they leave of it."""
-        spelled = map(self.texts.readable, terms[parts != 0].tolist())
+        spelled = self.texts.readables(terms[parts != 0])
         weights = _added_up([*declared, *zip(spelled, parts[parts != 0].tolist(), strict=True)])
         reasons = [Reason("word", weight, None, None, word) for word, weight in weights.items()]
         return [*reasons, Reason("baseline", float(score) - sum(weights.values()))]

@@ -28,7 +28,7 @@ class Field(IntEnum):
     ATTRIBUTE = 4  # a name with one of its values
 
 
-_LAST_FIELD = int(max(Field))
+_PREFIXES = {chr(one): "" if one in (Field.WORD, Field.ATTRIBUTE) else f"{one.name.lower()}: " for one in Field}
 
 STEM = "\x00"
 """A term is a word as it stands, or else begins with the character whose code is its field. So a stem has this one."""
@@ -67,10 +67,7 @@ def readable(term: str) -> str:
     >>> readable(chr(Field.AUTHOR) + "le guin")
     'author: le guin'
     """
-    if ord(term[0]) > _LAST_FIELD:
-        return term
-    field = Field(ord(term[0]))
-    return term[1:] if field in (Field.WORD, Field.ATTRIBUTE) else f"{field.name.lower()}: {term[1:]}"
+    return _PREFIXES[term[0]] + term[1:] if term[0] in _PREFIXES else term
 
 
 class _Numbers(dict[str, int]):
@@ -131,9 +128,16 @@ class Vocabulary:
         places = self.hashes.searchsorted(hashes).clip(max=len(self.hashes) - 1)
         return np.where(self.hashes[places] == hashes, self.numbers[places], -1)
 
+    def places_of_own(self, numbers: Ints) -> Ints:
+        return ((numbers >= self.first) & (numbers < self.end)).nonzero()[0]
+
     def term(self, number: int) -> str:
-        at = number - self.first
-        return self.letters[self.ends.item(at) : self.ends.item(at + 1)].tobytes().decode()
+        return self.letters[self.ends[number - self.first] : self.ends[number - self.first + 1]].tobytes().decode()
+
+    def terms(self, numbers: Ints) -> list[str]:
+        places, letters = numbers - self.first, self.letters.data
+        spans = zip(self.ends[places].tolist(), self.ends[places + 1].tolist(), strict=True)
+        return [str(letters[start:end], "utf-8") for start, end in spans]
 
     def initials(self, numbers: Ints) -> NDArray[np.uint8]:
         return self.letters[self.ends[numbers - self.first]]
@@ -142,4 +146,4 @@ class Vocabulary:
     def fields(self) -> NDArray[np.uint8]:
         """Each term's `Field`, from the term `first` on."""
         initials = self.initials(np.arange(self.first, self.end))
-        return np.where(initials > _LAST_FIELD, 0, initials)
+        return np.where(initials > max(Field), 0, initials)

@@ -102,17 +102,21 @@ class Texts:
 
     def readable(self, term: int) -> str:
         """Such as "orbit", "title: orbit" or "author: le guin"."""
+        return readable(next(part.vocabulary for part in self.segments if term < part.vocabulary.end).term(term))
+
+    def readables(self, terms: Ints) -> list[str]:
+        spelled = np.empty(len(terms), object)
         for part in self.segments:
-            if term < part.vocabulary.end:
-                break
-        return readable(part.vocabulary.term(term))
+            own = part.vocabulary.places_of_own(terms)
+            spelled[own] = part.vocabulary.terms(terms[own])
+        return list(map(readable, spelled))
 
     def fields(self, terms: Ints) -> NDArray[np.uint8]:
         """Each term's `Field`."""
         known = self.segments[0].vocabulary.fields
         fields = known.take(terms, mode="clip") if len(known) else np.zeros(len(terms), np.uint8)
         for part in self.segments[1:]:
-            own = np.flatnonzero((terms >= part.vocabulary.first) & (terms < part.vocabulary.end))
+            own = part.vocabulary.places_of_own(terms)
             fields[own] = part.vocabulary.fields[terms[own] - part.vocabulary.first]
         return fields
 

@@ -101,6 +101,14 @@ def test_the_table_of_likenesses_agrees_with_each_items_own(model):
     np.testing.assert_allclose(model.similar_among(items), [model.similar(item, items) for item in items], atol=1e-4)
 
 
+def test_a_page_is_explained_as_each_of_its_items_is(model):
+    state, items = model.personalise(FAN), np.array([22, 20, 24])
+    for item, together in zip(items.tolist(), model.explain_each(state, items), strict=True):
+        alone = model.explain(state, item)
+        assert [(one.kind, one.item, one.word) for one in together] == [(one.kind, one.item, one.word) for one in alone]
+        assert [one.weight for one in together] == pytest.approx([one.weight for one in alone], abs=1e-5)
+
+
 @pytest.mark.parametrize("visitor", [FAN, DATA.profile(0)], ids=["new", "stored"])
 def test_reasons_add_up_to_the_score(model, visitor):
     state = model.personalise(visitor)

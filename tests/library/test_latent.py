@@ -122,6 +122,12 @@ def test_candidates_hold_the_best(kind, many, left_out):
     assert np.isin(items[best_places(model.score(state, items), 10)], candidates).sum() >= 9
 
 
+def test_similar_items_are_the_same_through_the_index(many):
+    model, items = Latent(many.with_documents({3: Document(text="1 2 new"), 4: Document()})), np.arange(8100)
+    few_at_a_time = np.concatenate([model.similar(7500, some) for some in np.split(items, 81)])
+    assert_allclose(model.similar(7500, items), few_at_a_time, atol=1e-6)
+
+
 def test_topics_link_items_that_share_no_word(many):
     model = Latent(
         many.with_documents({8000: Document(text="1 2"), 8001: Document(text="3 4"), 8002: Document(text="203")})

@@ -65,6 +65,8 @@ def test_any_run_of_arrivals_and_edits_reads_like_the_last_versions(fitted):
         assert texts.holding(phrase).tolist() == sorted(holders)
     assert_allclose(texts.topics(items), at_once.topics(items), atol=1e-4)
     terms, weights = np.arange(texts.term_count), random.normal(size=texts.term_count)
+    assert texts.readables(terms[::-1]) == [texts.readable(term) for term in terms[::-1]]
+    assert (texts.fields(terms) == Field.TITLE).tolist() == ["title: " in one for one in texts.readables(terms)]
     for weighting in ("count", "presence", "share", "tfidf"):
         assert all(counts(texts, item, weighting) == pytest.approx(counts(at_once, item, weighting)) for item in items)
         rows = texts.rows(items, weighting)
