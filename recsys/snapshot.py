@@ -13,13 +13,11 @@ import orjson
 from pydantic import BaseModel
 
 from recsys.blend.auto import Auto
-from recsys.errors import DamagedSnapshot
 from recsys.files import sync
 from recsys.migrations import FORMAT, migrate
 from recsys.model import Model
 from recsys.registry import MODELS
-
-MANIFEST = "manifest.json"
+from recsys.snapshot_files import MANIFEST, reading
 
 
 def save(folder: Path, value: Any) -> None:
@@ -61,22 +59,8 @@ def save(folder: Path, value: Any) -> None:
 
 
 def load(folder: Path, kind: Any = dict[str, Model[Any]]) -> Any:
-    """Map what was saved into memory. Checking each array also reads it in, so that no request waits for the disk."""
-    try:
-        manifest = orjson.loads((folder / MANIFEST).read_bytes())
-        if (written_in := {"format": 1, **manifest}["format"]) > FORMAT:
-            raise DamagedSnapshot(
-                f"the snapshot {folder} has format {written_in}, and this release reads up to {FORMAT}: "
-                "upgrade recsys, or train again"
-            )
-        arrays = []
-        for number, checksum in enumerate(manifest["checksums"]):
-            arrays.append(np.asarray(np.load(folder / f"{number}.npy", mmap_mode="r")))
-            if zlib.crc32(arrays[-1].data) != checksum:
-                raise ValueError(f"{number}.npy has changed since it was written")
-        return _Decoder(arrays, manifest["objects"], written_in).decode(kind, manifest["root"])
-    except (OSError, EOFError, ValueError, LookupError, TypeError) as error:
-        raise DamagedSnapshot(f"the snapshot {folder} can't be read: {error!r}") from error
+    with reading(folder) as (manifest, arrays):
+        return _Decoder(arrays, manifest["objects"], manifest["format"]).decode(kind, manifest["root"])
 
 
 class _Decoder:

@@ -14,10 +14,10 @@ from recsys.errors import InvalidInput
 from recsys.frames import Numbered
 from recsys.profiles import user_key
 from recsys_profiles import records
-from recsys_service.clicks import Lessons
 from recsys_service.following import as_document, follow_items, read_documents
 from recsys_service.importing import without_repeated_ids
 from recsys_service.inputs import merge_changes
+from recsys_service.lessons import Lessons
 from recsys_service.reading.feedback import read_feedback
 from recsys_service.reading.options import ReadOptions
 from recsys_service.reading.records import read_items

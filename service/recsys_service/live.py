@@ -20,7 +20,8 @@ from recsys_profiles.head import Head
 from recsys_service.following import follow_items, read_documents
 from recsys_service.list_cache import ListCache
 from recsys_service.service import Service
-from recsys_service.snapshots import SnapshotFolders, Trained
+from recsys_service.snapshots import SnapshotFolders
+from recsys_service.trained import Trained
 
 log = logging.getLogger(__name__)
 

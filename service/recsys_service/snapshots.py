@@ -2,26 +2,12 @@
 
 import secrets
 import shutil
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from recsys.content.texts import Texts
-from recsys.model import Model
 from recsys_profiles.head import Head
 from recsys_service.buckets import Bucket
 from recsys_service.settings import Settings
-
-
-@dataclass(frozen=True)
-class Trained:
-    """What a snapshot holds."""
-
-    models: dict[str, Model[Any]]
-    texts: Texts
-    revision: int  # items that changed after this one may be missing from `texts`
-    item_count: int
 
 
 class SnapshotFolders:

@@ -3,36 +3,55 @@
 from dataclasses import asdict
 from typing import Any
 
-from recsys.errors import NotFound
+from recsys.errors import DamagedSnapshot, NotFound
+from recsys.snapshot_files import names_in
+from recsys_profiles.head import Head
 from recsys_profiles.jobs import Job
 from recsys_service.fields import format_seconds
 from recsys_service.service import Service
+from recsys_service.snapshots import SnapshotFolders
 
 
 def get_status(service: Service) -> dict[str, Any]:
-    store = service.store
-    view, (users, feedback), training = service.live.view(), store.users.counts(), store.jobs.state()
-    head, scale = view.head, service.scale(view.head)
-    problems = []
-    if training.last and training.last.error:
-        problems.append(f"The last training failed: {training.last.error}")
+    """As this process serves."""
+    live, view = service.live, service.live.view()
+    status = _describe(service, view.head, view.snapshot, list(view.models))
     if view.snapshot != view.tried:
-        problems.append(
-            f"The snapshot {head.snapshot} can't be read. Processes must share the data folder, or RECSYS_SNAPSHOT_URL"
-            f" ({view.fault})"
+        status["problems"].append(
+            f"The snapshot {view.head.snapshot} can't be read. "
+            f"Processes must share the data folder, or RECSYS_SNAPSHOT_URL ({view.fault})"
         )
-    backlog = int(view.snapshot != head.snapshot) + store.sources.count_unpolled()
+    if live.is_kept_warm:
+        status["backlog"] += view.unanalysed + int(view.snapshot == view.head.snapshot != live.rehearsed)
+    return status
+
+
+def get_stored_status(service: Service) -> dict[str, Any]:
+    """The same for a process that serves nothing, and so need load no items or models while the snapshot is sound."""
+    head = service.store.head()
+    try:
+        models = (
+            names_in(SnapshotFolders(service.settings, head).path(head.snapshot), "models") if head.snapshot else []
+        )
+    except DamagedSnapshot:
+        return get_status(service)
+    return _describe(service, head, head.snapshot, models)
+
+
+def _describe(service: Service, head: Head, snapshot: str | None, models: list[str]) -> dict[str, Any]:
+    store, scale = service.store, service.scale(head)
+    (users, feedback), training = store.users.counts(), store.jobs.state()
+    problems = [f"The last training failed: {training.last.error}"] if training.last and training.last.error else []
+    backlog = int(snapshot != head.snapshot) + store.sources.count_unpolled()
     backlog += store.alerts.state().unrouted + store.alerts.count_stale()
-    if service.live.is_kept_warm:
-        backlog += view.unanalysed + int(view.snapshot == head.snapshot != service.live.rehearsed)
     return {
         "users": users,
         "items": head.items - head.deleted,
         "feedback": feedback,
         "backlog": backlog,
         "rating_scale": str(scale) if scale else None,
-        "snapshot": view.snapshot,
-        "models": list(view.models),
+        "snapshot": snapshot,
+        "models": models,
         "training": {role: describe_job(job) if job else None for role, job in vars(training).items()},
         "worker": store.is_alive("worker"),
         "scheduler": store.is_alive("scheduler"),

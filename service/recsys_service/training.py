@@ -19,7 +19,8 @@ from recsys_service.articles.expiry import expire_articles
 from recsys_service.datasets import read_dataset, with_texts
 from recsys_service.reports import check_pin
 from recsys_service.service import Service
-from recsys_service.snapshots import SnapshotFolders, Trained
+from recsys_service.snapshots import SnapshotFolders
+from recsys_service.trained import Trained
 
 log = logging.getLogger(__name__)
 

@@ -8,6 +8,7 @@ import pytest
     ("modules", "spared"),
     [
         ("recsys_workers.scheduler, recsys_workers.worker", {"numba", "polars", "httpx"}),
+        ("recsys_service.status, recsys_service.clicks", {"numba", "polars", "httpx"}),
         ("recsys_service.backup, recsys_service.reading.records, recsys_service.reading.feedback", {"numba", "httpx"}),
         ("recsys_service.articles.ingest, recsys_service.sources.archives", {"numba", "polars", "httpx"}),
     ],

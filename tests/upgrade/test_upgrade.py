@@ -10,6 +10,7 @@ from recsys.migrations import FORMAT
 from recsys_service.service import open_service
 from recsys_service.settings import Settings
 from recsys_service.signing_in import invite
+from recsys_service.status import get_status, get_stored_status
 from tests.support import KEY, train, wait_for
 
 
@@ -45,6 +46,17 @@ def test_its_data_folder_gives_the_same_replies(upgraded, connect, replies):
             continue
         assert [one["id"] for one in now["items"]] == [one["id"] for one in then["items"]], route
         assert [one["score"] for one in now["items"]] == pytest.approx([one["score"] for one in then["items"]], 1e-4)
+
+
+def test_a_command_tells_the_same_status_without_loading_the_models(left, upgraded):
+    stored = get_stored_status(upgraded)
+    assert "live" not in vars(upgraded)
+    assert stored == get_status(upgraded)
+
+
+def test_a_command_notices_a_damaged_snapshot(left, upgraded):
+    next(left.glob("data/snapshots/*/*/0.npy")).write_bytes(b"")
+    assert "can't be read" in get_stored_status(upgraded)["problems"][0]
 
 
 def test_its_pinned_settings_are_trained_with(upgraded, connect, replies):

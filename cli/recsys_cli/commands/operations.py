@@ -53,10 +53,10 @@ def status(as_json: bool) -> None:
     """Show what is stored, how training went, and click-through."""
     from recsys_cli.terminal import print_table
     from recsys_service.clicks import click_through
-    from recsys_service.status import get_status
+    from recsys_service.status import get_stored_status
 
     with opened() as service:
-        state, settings, clicks = get_status(service), service.settings, click_through(service)
+        state, settings, clicks = get_stored_status(service), service.settings, click_through(service)
     if as_json:
         click.echo(json.dumps(state | {"clicks": clicks}))
         return

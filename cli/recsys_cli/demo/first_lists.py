@@ -7,7 +7,8 @@ from recsys.ranking.duplicates import Duplicates
 from recsys.ranking.recommender import AUTO
 from recsys_service.datasets import read_dataset, with_texts
 from recsys_service.service import Service
-from recsys_service.snapshots import SnapshotFolders, Trained
+from recsys_service.snapshots import SnapshotFolders
+from recsys_service.trained import Trained
 
 
 def publish_first_models(service: Service) -> None:
