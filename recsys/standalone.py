@@ -27,7 +27,8 @@ class Engine:
 
     def __init__(self, numbered: Numbered, fitted: Fitted) -> None:
         self.report = fitted.report
-        self._data, self._items = numbered.data, numbered.items
+        self._data, self._items = numbered.data.interactions, numbered.items
+        self._stranger = Profile.liking([])
         self._users = {str(user): number for number, user in enumerate(numbered.users)}
         self._recommender = Recommender(Catalogue(map(str, numbered.items)), fitted.models)
 
@@ -48,11 +49,11 @@ class Engine:
         if (number := self._recommender.catalogue.numbers.get(_as_text(item))) is None:
             raise NotFound(f"there is no item {item!r}")
         request = Request(n=check_length(n), model=model)
-        return self._scored(self._recommender.similar(number, Profile.liking([]), request))
+        return self._scored(self._recommender.similar(number, self._stranger, request))
 
     def _profile(self, user: Any) -> Profile:
         number = self._users.get(_as_text(user))
-        return Profile.liking([]) if number is None else self._data.profile(number)
+        return self._stranger if number is None else self._data.profile(number)
 
     def _scored(self, page: Page) -> list[Scored]:
         ranking = page.ranking
