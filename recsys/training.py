@@ -60,7 +60,7 @@ class _Fits:
 
     def finish(self, progress: Callable[[float], None]) -> dict[str, Model[Any]]:
         """This thread joins in, from the other end of the queue."""
-        models = {}
+        models: dict[str, Model[Any]] = {}
         for name, (settings, future) in reversed(self._begun.items()):
             progress(len(models) / len(self._begun))
             models[name] = MODELS[name].fit(self._rows, settings) if future.cancel() else future.result()

@@ -70,7 +70,9 @@ class Auto(Model[Evidence]):
         return state.shortlist(items, max(CANDIDATES, n + n // 2) + len(ignored[kept < 0.5][:CANDIDATES]))
 
     def score(self, state: Evidence, items: Ints) -> Floats:
-        features = state.features(items)
+        return self._score(state, items, state.features(items))
+
+    def _score(self, state: Evidence, items: Ints, features: Features) -> Floats:
         scores = corrected(features, self.network, self.trees) - self._sunk(state.profile, items)
         return np.where(features.is_known, scores, np.float32(np.nan))
 

@@ -14,10 +14,10 @@ from recsys.weighting import LIKED
 
 NEWEST_SHARE = 0.05
 OWN_SHARE, MOST_OWN = 0.12, 30
-MOST_STEPS = 12
+MOST_STEPS = 30
 COLD_SHARE = 0.04
 MOST_USERS = 8000
-MOST_QUESTIONS = 12_000
+MOST_QUESTIONS = 25_000
 MOST_COLD_QUESTIONS = 4000
 _REPEATS = 0.02
 _SAMPLE = 1_000_000
@@ -48,7 +48,7 @@ class HoldOut:
     moment: float  # after which all is hidden
 
     @classmethod
-    def of(cls, data: Dataset, seed: int = 0) -> Self:
+    def of(cls, data: Dataset, seed: int = 0, cold_share: float = COLD_SHARE) -> Self:
         random, size = np.random.default_rng(seed), len(data.users)
         times = np.nan_to_num(data.feedback.time, nan=-np.inf)
         order = np.lexsort((times, data.users))
@@ -65,7 +65,7 @@ class HoldOut:
         # The best-known items stay, as the others' links run through them.
         spare = np.flatnonzero((counts > 0) & (counts <= np.quantile(counts, 0.98) if size else False))
         spare = spare[data.texts.has_text(spare)]
-        return cls(data, order, is_later, np.sort(random.permutation(spare)[: int(COLD_SHARE * len(spare))]), moment)
+        return cls(data, order, is_later, np.sort(random.permutation(spare)[: int(cold_share * len(spare))]), moment)
 
     @cached_property
     def has_repeats(self) -> bool:

@@ -45,17 +45,17 @@ BY_CROWD = ("als", "clique", "bayesian-mf", "kernel-perceptron")
 BY_TEXT = (TEXT, *LIKENESSES, "rocchio")
 """The other filters say much the same as `latent` and `rocchio`, at a higher cost."""
 
-_MOST_ASKED, _QUESTIONS, _TEXT_QUESTIONS = 20_000, 3000, 1200
+_MOST_ASKED, _QUESTIONS, _TEXT_QUESTIONS = 25_000, 3000, 2000
 _MOST_ASKED_OF_LARGE_DATA = 8000  # where histories are long, each answer holds more, and costs more
 _FULLY_ASKED_UP_TO = 40_000  # items with feedback: each question tallies them all, so with more, fewer are asked
 _CROWD_FROM = 1.5  # users to an item
-_WORTHWHILE, _WORTH_READING = 0.006, 0.015  # reading texts costs a request as much as all the rest
+_WORTHWHILE, _WORTH_READING = 0.006, 0.012  # reading texts costs a request as much as all the rest
 _NEW_ITEM_PULL, _FAINTEST_TEXT = 0.2, 0.02
 _YARDSTICK = 48
 _MOST_KINDRED = 40_000  # each search for neighbours reads every item, so with more, only new items borrow
 # The hold-out has few users who come back after a while, and a live service has many, so they count for more.
 _RETURNS_SHARE, _MOST_RETURN_WEIGHT = 0.35, 12
-_ENOUGH_ANSWERS, _MORE_CUTS = 10_000, 2
+_ENOUGH_ANSWERS, _MORE_CUTS = 25_000, 3
 _SMALL_DATA = range(30_000, 400_000)  # entries: worth cutting again, and quick to fit
 
 
@@ -104,7 +104,7 @@ def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, seed: int = 
     recipe = _choose_scorers(panel, following, holdout, round(share**2 * _QUESTIONS))
     recipe = _choose_for_new_items(panel, recipe, [one for one in questions if one.kind == "new"], holdout)
     answers = list(answer(panel, recipe, questions, holdout))
-    if holdout.order_matters and len(holdout.data.users) in _SMALL_DATA:
+    if len(holdout.data.users) in _SMALL_DATA:
         answers += _earlier_answers(recipe, holdout, fit, _ENOUGH_ANSWERS - len(answers), seed)
     if (lists := as_lists(answers)) is None:
         return Learned(recipe)
@@ -153,7 +153,7 @@ def _earlier_answers(recipe: Recipe, holdout: HoldOut, fit: Fit, wanted: int, se
     for _ in range(_MORE_CUTS):
         if len(answers) >= wanted:
             break
-        holdout = HoldOut.of(holdout.data.where(~holdout.is_later), seed)
+        holdout = HoldOut.of(holdout.data.where(~holdout.is_later), seed, cold_share=0)
         known = holdout.known()
         names = [name for name in dict.fromkeys([*recipe.columns, "sequence"]) if name not in LIKENESSES]
         panel = make_panel({name: fit(name, known) for name in names}, known, mapped=True)
