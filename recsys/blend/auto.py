@@ -126,7 +126,7 @@ class Auto(Model[Evidence]):
                         first.weight += one.weight
         return [
             [*own.values(), Reason("baseline", score - sum([one.weight for one in own.values()]))]
-            for own, score in zip(by_cause, self.score(state, items).tolist(), strict=True)
+            for own, score in zip(by_cause, self._score(state, items, features).tolist(), strict=True)
         ]
 
     def _own_reasons(self, state: Evidence, name: str, items: Ints, asked: Bools) -> Iterator[tuple[int, list[Reason]]]:

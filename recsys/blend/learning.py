@@ -49,7 +49,8 @@ _MOST_ASKED, _QUESTIONS, _TEXT_QUESTIONS = 25_000, 3000, 2000
 _MOST_ASKED_OF_LARGE_DATA = 8000  # where histories are long, each answer holds more, and costs more
 _FULLY_ASKED_UP_TO = 40_000  # items with feedback: each question tallies them all, so with more, fewer are asked
 _CROWD_FROM = 1.5  # users to an item
-_WORTHWHILE, _WORTH_READING = 0.006, 0.012  # reading texts costs a request as much as all the rest
+_WORTHWHILE, _WORTH_READING = 0.006, 0.012
+_FIRST_READING = 0.03  # to read texts at all costs a request as much as all the rest
 _NEW_ITEM_PULL, _FAINTEST_TEXT = 0.2, 0.02
 _YARDSTICK = 48
 _MOST_KINDRED = 40_000  # each search for neighbours reads every item, so with more, only new items borrow
@@ -124,7 +125,8 @@ def _choose_scorers(panel: Panel, questions: list[Question], holdout: HoldOut, c
     recipe = add_pulls(panel, recipe, [*habit, *BY_CROWD], questions[:count], holdout, _WORTHWHILE)
     by_text = [name for name in BY_TEXT if name != KINDRED or panel.trends.size <= _MOST_KINDRED]
     by_text = by_text if panel.texts.document_count else []
-    return add_pulls(panel, recipe, by_text, questions[-min(count, _TEXT_QUESTIONS) :], holdout, _WORTH_READING)
+    asked = questions[-min(count, _TEXT_QUESTIONS) :]
+    return add_pulls(panel, recipe, by_text, asked, holdout, _WORTH_READING, _FIRST_READING)
 
 
 def _choose_for_new_items(panel: Panel, recipe: Recipe, questions: list[Question], holdout: HoldOut) -> Recipe:
