@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 import psutil
 
-from benchmarks.harness import Client, batched, duration, opened, redis_memory, row, seconds, serving, settle
+from benchmarks.harness import Client, batched, duration, opened, redis_memory, row, seconds, settle
 from recsys_service.schedule import request_training
 from tests.support import Recsys, wait_for
 
@@ -156,7 +156,7 @@ def measure(generate, size, with_lists=True):
         importing, import_peak = load(recsys, tables)
         del tables
         job = request_training(service)  # before there is a scheduler, which would ask for one more
-        with serving(recsys):
+        with recsys.serving():
             training, training_peak = watch_training(recsys, job)
             snapshot = sum(file.stat().st_size for file in (recsys.folder / "data/snapshots").rglob("*"))
             found = {

@@ -48,11 +48,11 @@ def best_corrections(lists: Lists, seed: int = 0) -> tuple[Network | None, Trees
 def _tree_count(lists: Lists, seed: int) -> tuple[int, Floats]:
     """How many to grow, and the scores with those that were grown on the other half of the users."""
     is_odd = lists.folds(2) == 1
-    halves = [(_grow(lists, ~half, MOST_TREES, seed), half, lists.features[half]) for half in (is_odd, ~is_odd)]
+    halves = [(_grow(lists, ~half, MOST_TREES, seed), half) for half in (is_odd, ~is_odd)]
     scores, best = lists.scores.copy(), (lists.loss(lists.scores), 0, lists.scores)
     for count in range(_STAGE, MOST_TREES + 1, _STAGE):
-        for trees, half, rows in halves:
-            scores[half] += trees.part(count - _STAGE, count).run(rows)
+        for trees, half in halves:
+            scores += half * trees.part(count - _STAGE, count).run(lists.features)
         if (loss := lists.loss(scores)) < best[0]:
             best = loss, count, scores.copy()
         elif count > best[1] + _STAGE:

@@ -142,10 +142,8 @@ def _fixed(panel: Panel, data: Dataset) -> Recipe:
     has_few_texts = panel.texts.document_count and panel.texts.lsa.trust < 0.5
     recipe = replace(FIXED, pulls=FIXED.pulls | FOR_FEW_TEXTS) if has_few_texts else FIXED
     # Where readers seldom meet the same article, links between items are chance, and costly in a large catalogue.
-    items = data.interactions.items
-    is_solitary = panel.texts.document_count > _MOST_KINDRED and len(items) < _CROWD_FROM * np.count_nonzero(
-        panel.trends.trust
-    )
+    is_sparse = len(data.interactions.items) < _CROWD_FROM * np.count_nonzero(panel.trends.trust)
+    is_solitary = is_sparse and panel.texts.document_count > _MOST_KINDRED
     return replace(recipe, tallied={CROWD: recipe.tallied[CROWD]}) if is_solitary else recipe
 
 
@@ -159,5 +157,6 @@ def _earlier_answers(recipe: Recipe, holdout: HoldOut, fit: Fit, wanted: int, se
         known = holdout.known()
         names = [name for name in dict.fromkeys([*recipe.columns, "sequence"]) if name not in LIKENESSES]
         panel = make_panel({name: fit(name, known) for name in names}, known, mapped=True)
-        answers += answer(panel, recipe, islice(holdout.questions(holdout.users()), _MOST_ASKED), holdout)
+        questions = islice(holdout.questions(np.random.default_rng(seed).permutation(holdout.users())), _MOST_ASKED)
+        answers += islice(answer(panel, recipe, questions, holdout), wanted - len(answers))
     return answers
