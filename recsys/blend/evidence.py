@@ -152,7 +152,8 @@ class Evidence:
     def _tally(self, name: str) -> list[Floats]:
         model, trends = self.panel.scorers[name], self.panel.trends
         if not isinstance(model, LinkModel):
-            return [trends.narrow_popularity, trends.around_last_visit(self.profile)]
+            is_only_now = len(self.recipe.tallied[name]) == len(trends.popularity)
+            return [trends.narrow_popularity, *([] if is_only_now else [trends.around_last_visit(self.profile)])]
         if (state := self.state(name)) is None:
             return [np.zeros((model.ways, len(trends.columns)), np.float32)]
         return [trends.narrow(state.totals)]

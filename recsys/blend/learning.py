@@ -141,10 +141,11 @@ def _choose_for_new_items(panel: Panel, recipe: Recipe, questions: list[Question
 def _fixed(panel: Panel, data: Dataset) -> Recipe:
     has_few_texts = panel.texts.document_count and panel.texts.lsa.trust < 0.5
     recipe = replace(FIXED, pulls=FIXED.pulls | FOR_FEW_TEXTS) if has_few_texts else FIXED
-    # Where readers seldom meet the same article, links between items are chance, and costly in a large catalogue.
+    # Where readers seldom meet the same article, links and past trends are chance, and costly in a large catalogue.
     is_sparse = len(data.interactions.items) < _CROWD_FROM * np.count_nonzero(panel.trends.trust)
     is_solitary = is_sparse and panel.texts.document_count > _MOST_KINDRED
-    return replace(recipe, tallied={CROWD: recipe.tallied[CROWD]}) if is_solitary else recipe
+    only_now = {CROWD: recipe.tallied[CROWD][: len(panel.trends.popularity)]}
+    return replace(recipe, tallied=only_now) if is_solitary else recipe
 
 
 def _earlier_answers(recipe: Recipe, holdout: HoldOut, fit: Fit, wanted: int, seed: int) -> list[Answer]:

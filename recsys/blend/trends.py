@@ -52,7 +52,7 @@ class Trends:
     def columns(self) -> Ints:
         """The items that the tallies hold. Where most have no feedback, as with articles, one stands for all those."""
         rated = np.flatnonzero(self.trust)
-        return np.append(rated, self.trust.argmin()) if 4 * len(rated) < self.size else np.arange(self.size)
+        return np.append(rated, self.trust.argmin()) if 2 * len(rated) < self.size else np.arange(self.size)
 
     @cached_property
     def places(self) -> Ints:

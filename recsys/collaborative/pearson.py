@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recsys.arrays import Floats, Ints, add_to_row, compiled
+from recsys.arrays import Floats, Ints, add_to_row, compiled, prefetch
 
 RowArrays = tuple[Ints, Ints, Floats]
 Limits = tuple[int, int, int, float, float]
@@ -10,6 +10,8 @@ Limits = tuple[int, int, int, float, float]
 
 _SUMS = 8
 """What a correlation needs of the pairs (x, y): their number, and the sums of x, y, xx, yy and xy. Two are padding."""
+
+_AHEAD = 128  # entries of the next item that are fetched meanwhile
 
 
 @compiled
@@ -63,7 +65,10 @@ def _add_up_pairs(items: Ints, ratings: Floats, origin: float, by_item: RowArray
     starts, raters, theirs = by_item
     zero, one, offset = np.float32(0), np.float32(1), np.float32(origin)
     for at in range(len(items)):
-        x = np.float32(ratings[at]) - offset
+        x, ahead = np.float32(ratings[at]) - offset, starts[items[min(at + 1, len(items) - 1)]]
+        for entry in range(ahead, ahead + _AHEAD, 16):
+            prefetch(raters, entry)
+            prefetch(theirs, entry)
         for entry in range(np.uint64(starts[items[at]]), np.uint64(starts[items[at] + 1])):
             y = theirs[entry] - offset
             add_to_row(sums, raters[entry], (one, x, y, x * x, y * y, x * y, zero, zero))
@@ -72,13 +77,14 @@ def _add_up_pairs(items: Ints, ratings: Floats, origin: float, by_item: RowArray
 @compiled
 def _correlate(sums: Floats, centred: bool, shrinkage: float, weights: Floats) -> None:
     """Each rater's shrunk correlation, or 0 unless positive: about the pairs' means if `centred`, else the origin."""
+    flat = sums.reshape(-1)  # with a known stride, and no check for a division by 0, the loop is vectorised
     for rater in range(len(sums)):
-        n = np.float64(sums[rater, 0])
-        x, y = np.float64(sums[rater, 1]) * centred, np.float64(sums[rater, 2]) * centred
-        xx, yy, xy = n * sums[rater, 3], n * sums[rater, 4], n * sums[rater, 5]
+        n = np.float64(flat[_SUMS * rater])
+        x, y = np.float64(flat[_SUMS * rater + 1]) * centred, np.float64(flat[_SUMS * rater + 2]) * centred
+        xx, yy, xy = n * flat[_SUMS * rater + 3], n * flat[_SUMS * rater + 4], n * flat[_SUMS * rater + 5]
         spread, covariance = (xx - x * x) * (yy - y * y), xy - x * y
         varies = (xx - x * x > 1e-5 * xx) & (yy - y * y > 1e-5 * yy)  # and not by rounding alone
-        weight = max(covariance, 0.0) * n / (np.sqrt(abs(spread)) * (n + shrinkage) + 1e-300)
+        weight = np.divide(max(covariance, 0.0) * n, np.sqrt(abs(spread)) * (n + shrinkage) + 1e-300)
         weights[rater] = weight if varies else 0.0
 
 
