@@ -3,6 +3,7 @@ import sys
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -15,9 +16,8 @@ RATINGS |= {"event": [None, "Save", "view"], "timestamp": [datetime.fromtimestam
 ITEMS = {"movieId": ["10", "20"], "title": ["Mars", None], "genres": ["War|Drama", None], "year": [1999, None]}
 
 
-@pytest.mark.parametrize("library", ["polars", "pandas"])
-def test_frames_are_read(library):
-    frame = pytest.importorskip(library).DataFrame
+@pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame])
+def test_frames_are_read(frame):
     numbered = read_frames(frame(RATINGS), frame(ITEMS), {}, None, None)
     data = numbered.data
     assert (numbered.users, numbered.items, str(data.weighting.scale)) == (["007", "7"], [30, 10, "20"], "1..5")

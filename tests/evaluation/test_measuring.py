@@ -37,6 +37,8 @@ class LowestFirst:
     def predict(self, state, items):
         return np.full(len(items), 3.0)
 
+    predict_for = predict
+
 
 def measured(known, hidden, **options):
     return measure({"als": LowestFirst()}, dataset(known), dataset(hidden), ["als"], **options)["als"]
