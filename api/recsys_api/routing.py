@@ -31,6 +31,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from recsys.errors import InvalidInput, RecsysError, Unavailable
 from recsys_api.incoming import header, parse_json, path_parameters, query_parameters, read_body
 from recsys_api.metrics import observe
+from recsys_api.pace import Pace
 from recsys_api.problems import MEDIA_TYPE, Problem, as_problem
 from recsys_profiles.attempts import Attempts
 from recsys_service.callers import OPERATOR, Caller
@@ -70,7 +71,6 @@ Batch = Annotated[list[Row], Field(description="A list, or just one"), BeforeVal
 
 _OPEN_TO_TOKENS: set[Callable[..., Any]] = set()
 _USUALLY_QUICK: set[Callable[..., Any]] = set()
-_QUICK_SECONDS = 0.004
 _QUICK_BYTES = 2000
 _USUAL_QUERY_BYTES = 100
 _PROBLEM = {"model": Problem, "content": {MEDIA_TYPE: {}}}
@@ -103,7 +103,7 @@ class KeyedRoute(APIRoute):
         self._query = typing.get_args(hints["query"])[0] if "query" in hints else None
         self._body = TypeAdapter(hints["body"]) if "body" in hints else None
         self._takes_file = "file" in hints
-        self._lately_seconds = _QUICK_SECONDS
+        self._pace = Pace()
         return self.answer
 
     async def answer(self, request: Request) -> Response:
@@ -123,27 +123,21 @@ class KeyedRoute(APIRoute):
             body = await read_body(request, caller) if self._body or self._takes_file else b""
             if caller.user is not None:
                 service.rates.charge(caller.user, len(query))
-            work = partial(self._timed, Context(service, caller, request), arguments, query, body)
-            is_quick = self._lately_seconds < _QUICK_SECONDS and len(body) < _QUICK_BYTES
-            if is_quick and self.endpoint in _USUALLY_QUICK:
+            work = partial(self._call, Context(service, caller, request), arguments, query, body)
+            if self.endpoint not in _USUALLY_QUICK or len(body) >= _QUICK_BYTES:
+                response = await in_thread(request, work)
+            elif self._pace.is_quick:
                 attempts = Attempts()
                 try:
-                    response = attempts.run(work, hurried=True)
+                    response = self._pace.on_loop(partial(attempts.run, work, hurried=True))
                 except Unavailable:
                     response = await in_thread(request, attempts.run, work)
             else:
-                response = await in_thread(request, work)
+                response = await in_thread(request, self._pace.in_thread, work)
         except (RecsysError, ValidationError, HTTPException) as error:
             response = as_problem(error)
         observe(request.method, self.path, response.status_code, time.perf_counter() - started)
         return response
-
-    def _timed(self, *arguments: Any) -> Response:
-        started = time.perf_counter()
-        try:
-            return self._call(*arguments)
-        finally:
-            self._lately_seconds += (time.perf_counter() - started - self._lately_seconds) / 4
 
     def _call(self, call: Context, arguments: dict[str, Any], query: bytes, body: bytes) -> Response:
         if self._query:

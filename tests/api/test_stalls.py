@@ -3,14 +3,14 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 from recsys.profiles import Profile
-from recsys_api import routing
+from recsys_api import pace
 from recsys_profiles.attempts import Attempts
 from recsys_service.readers import LONG_HISTORY
 from tests.support import RedisServer, wait_for
 
 
 def test_a_paused_redis_holds_up_only_its_callers_and_a_write_counts_once(open_another, connect, tmp_path, monkeypatch):
-    monkeypatch.setattr(routing, "_QUICK_SECONDS", 1e9)
+    monkeypatch.setattr(pace, "QUICK_SECONDS", 1e9)
     with RedisServer(tmp_path) as redis, ThreadPoolExecutor() as threads:
         service = open_another(redis_url=redis.url)
         api, click = connect(service), {"user": "u", "item": "a", "event": "click"}
@@ -46,7 +46,7 @@ def test_a_long_history_holds_up_nobody_else(service, connect, monkeypatch):
             may_end.wait(10)
         return summarise(feedback, *arguments)
 
-    monkeypatch.setattr(routing, "_QUICK_SECONDS", 1e9)
+    monkeypatch.setattr(pace, "QUICK_SECONDS", 1e9)
     monkeypatch.setattr(Profile, "of", slow_if_long)
     with ThreadPoolExecutor() as threads:
         own = threads.submit(api.top, "bot")

@@ -23,6 +23,7 @@ def recommend(call: Call, user: Id, query: Annotated[ListOptions, Query()]) -> A
 
 @router.post("/recommendations", response_model=replies.ItemList)
 @open_to_tokens
+@usually_quick
 def recommend_to_visitor(
     call: Call, query: Annotated[ListOptions, Query()], body: Annotated[VisitorOptions, Body()]
 ) -> Any:
@@ -33,6 +34,7 @@ def recommend_to_visitor(
 
 @router.get("/items/{item}/similar", response_model=replies.ItemList)
 @open_to_tokens
+@usually_quick
 def similar_items(call: Call, item: Id, query: Annotated[ListOptions, Query()]) -> Any:
     """Items like this one. With a user's token, only those that the user may see and has not seen."""
     return lists.similar(call.service, item, query, call.caller.user)
@@ -47,6 +49,7 @@ def starters(call: Call, user: Id, query: Annotated[ListOptions, Query()]) -> An
 
 @router.post("/users/{user}/rank", response_model=replies.Ranked)
 @open_to_tokens
+@usually_quick
 def rank(call: Call, user: Id, body: Annotated[RankOptions, Body()]) -> Any:
     """Put items of your own choice in the user's order, with predicted ratings. None is left out."""
     return lists.rank(call.service, user, body)

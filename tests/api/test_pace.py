@@ -1,0 +1,57 @@
+import pytest
+
+from recsys_api import pace
+
+
+class Clock:
+    def __init__(self):
+        self.now = self.computed = 100.0
+
+    def monotonic(self):
+        return self.now
+
+    def thread_time(self):
+        return self.computed
+
+    def work(self, computing, waiting):
+        def run():
+            self.computed += computing
+            self.now += computing + waiting
+
+        return run
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(pace, "time", own := Clock())
+    return own
+
+
+def share_on_loop(work, route, calls=2000):
+    count = 0
+    for _ in range(calls):
+        count += (is_quick := route.is_quick)
+        (route.on_loop if is_quick else route.in_thread)(work)
+    return count / calls
+
+
+def test_a_route_that_only_waited_for_other_threads_comes_back(clock):
+    route = pace.Pace()
+    assert share_on_loop(clock.work(0.05, 0), route) == 0
+    for _ in range(32):
+        route.in_thread(clock.work(0.001, 0.1))
+    assert route.is_quick
+
+
+def test_a_distant_redis_seldom_holds_up_the_loop_and_a_near_one_is_noticed(clock):
+    route = pace.Pace()
+    assert share_on_loop(clock.work(0.001, 0.01), route) < 0.05
+    share_on_loop(clock.work(0.001, 0.0002), route)
+    assert share_on_loop(clock.work(0.001, 0.0002), route) == 1
+
+
+def test_one_hiccup_changes_nothing(clock):
+    route = pace.Pace()
+    share_on_loop(clock.work(0.001, 0), route)
+    route.on_loop(clock.work(0.015, 0.04))
+    assert route.is_quick
