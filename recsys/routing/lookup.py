@@ -37,16 +37,17 @@ class Lookup:
     def candidates(self) -> Candidates:
         return self._candidates(self._query.tree)
 
-    def bm25(self) -> Floats:
-        """A phrase counts as often as its rarest word, and a word of the title counts twice."""
-        lengths, scores = self._texts.lengths(self._items), np.zeros(len(self._items), np.float32)
-        saturation = _K1 * (1 - _B + _B * lengths / (lengths.mean() if lengths.any() else 1))
+    def bm25(self, places: Ints) -> Floats:
+        """For these places. A phrase counts as often as its rarest word, and a word of the title counts twice."""
+        lengths = self._texts.lengths(self._items)
+        saturation = _K1 * (1 - _B + _B * lengths[places] / (lengths.mean() if lengths.any() else 1))
+        scores = np.zeros(len(saturation), np.float32)
         for term in wanted_terms(self._query.tree):
             counts = self._counts(term)
-            holders = np.count_nonzero(counts)
+            holders, counts = np.count_nonzero(counts > 0), counts[places]
             if term.field in ("", "title") and len(term.words) == 1:
-                counts += (counts > 0) * self._learned_counts(term.words[0])
-            idf = np.log1p((len(counts) - holders + 0.5) / (holders + 0.5))
+                counts += (counts > 0) * self._learned_counts(term.words[0])[places]
+            idf = np.log1p((len(lengths) - holders + 0.5) / (holders + 0.5))
             scores += term.boost * idf * counts * (_K1 + 1) / (counts + saturation)
         return scores
 

@@ -30,8 +30,9 @@ MAX_CHECKED = 20_000
 
 _POOL = 2000  # the profile reorders the candidates in blocks of this many, the most relevant first
 _SAMPLE = 500
-_READ_AT_ONCE = 25
+_MOST_AT_ONCE = 100
 _NO_OPINION = 0.5
+_USUAL = ListOptions()
 
 
 def _as_in_lists(name: str) -> Any:
@@ -71,15 +72,16 @@ def search(service: Service, user: str, options: SearchOptions) -> dict[str, Any
     shown = decode_cursor(options.cursor) if options.cursor else np.empty(0, np.int64)
     items = _searched(service, reader, options)
     lookup = Lookup(reader.view.texts, query, items)
-    possible = _candidates(reader, lookup, items).possible
-    relevance = lookup.bm25()[possible]
+    possible = np.flatnonzero(_candidates(reader, lookup, items).possible)
+    possible = possible[_newest_first(reader, items[possible])]
+    relevance = lookup.bm25(possible)
     relevance = relevance / relevance.max() if relevance.any() else np.ones_like(relevance)
     kept = (relevance >= options.min_relevance) & ~np.isin(items[possible], shown)
     interest = _interest(reader, reader.profile(options.topic), items)
     ranked, to_read = tee(_ranked(items[possible][kept], relevance[kept], interest, options))
-    articles = _articles(service, reader, (one.number for one in islice(to_read, MAX_CHECKED)))
-    hits = ((one, article) for article, one in zip(articles, ranked, strict=False) if query.score(article))
     n = min(options.n, MAX_DEPTH - len(shown))
+    articles = _articles(service, reader, (one.number for one in islice(to_read, MAX_CHECKED)), n + 1)
+    hits = ((one, article) for article, one in zip(articles, ranked, strict=False) if query.score(article))
     page = [(one.number, _entry(reader, query, one, article, options)) for one, article in islice(hits, n)]
     so_far = [*shown.tolist(), *(number for number, _ in page)]
     has_more = next(hits, None) is not None
@@ -94,11 +96,11 @@ def search(service: Service, user: str, options: SearchOptions) -> dict[str, Any
 def matching_items(service: Service, reader: Reader, query: Query, among: Ints, n: int) -> tuple[list[int], int]:
     """The newest n of `among` that match and that the reader may see, and about how many do in all."""
     items = np.intersect1d(among, _described(reader, Selection(audiences=reader.audiences)))
-    items = _newest_first(reader, items)
+    items = items[_newest_first(reader, items)]
     possible, certain = _candidates(reader, Lookup(reader.view.texts, query, items), items)
 
     def matching(numbers: Ints) -> Iterator[int]:
-        articles = _articles(service, reader, iter(numbers.tolist()))
+        articles = _articles(service, reader, iter(numbers.tolist()), n)
         return (int(number) for number, article in zip(numbers, articles, strict=True) if query.score(article))
 
     found, doubtful = list(islice(matching(items[possible][:MAX_CHECKED]), n)), items[possible & ~certain]
@@ -110,14 +112,15 @@ def matching_items(service: Service, reader: Reader, query: Query, among: Ints, 
 
 
 def _searched(service: Service, reader: Reader, options: SearchOptions) -> Ints:
-    shared = {name: value for name, value in options if name in ListOptions.model_fields}
-    request = make_request(service, reader, ListOptions.model_construct(**shared))
+    shared = {name: getattr(options, name) for name in options.model_fields_set & ListOptions.model_fields.keys()}
+    request = make_request(service, reader, _USUAL.model_copy(update=shared))
     items = _described(reader, request.selection)
-    items = items[~np.isin(items, request.exclude)]
+    if len(request.exclude):
+        items = items[~np.isin(items, request.exclude)]
     if options.seen != "include":
         profile = reader.profile()
         items = items[np.isin(items, profile.items[profile.acted]) == (options.seen == "only")]
-    return _newest_first(reader, items)
+    return items
 
 
 def _described(reader: Reader, selection: Selection) -> Ints:
@@ -127,13 +130,15 @@ def _described(reader: Reader, selection: Selection) -> Ints:
 
 
 def _newest_first(reader: Reader, items: Ints) -> Ints:
-    return items[reader.view.catalogue.dates(items).argsort(kind="stable")[::-1]]
+    """Places in `items`."""
+    return reader.view.catalogue.dates(items).argsort(kind="stable")[::-1]
 
 
 def _candidates(reader: Reader, lookup: Lookup, items: Ints) -> Candidates:
     """Any new item whose words are not known yet could match."""
     possible, certain = lookup.candidates()
-    unknown = (items >= reader.view.analysed_items) & (reader.view.texts.lengths(items) == 0)
+    unknown = items >= reader.view.analysed_items
+    unknown[unknown] = reader.view.texts.lengths(items[unknown]) == 0
     return Candidates(possible | unknown, certain & ~unknown)
 
 
@@ -143,12 +148,11 @@ def _interest(reader: Reader, profile: Profile, items: Ints) -> Callable[[Ints],
     unread = _sample(items[~np.isin(items, profile.items)])
     if model is None or not len(unread) or (state := model.personalise(profile)) is None:
         return lambda wanted: np.full(len(wanted), _NO_OPINION)
-    usual = model.score(state, unread)
-    usual = np.sort(usual[~np.isnan(usual)])
 
     def interest(wanted: Ints) -> Floats:
-        ascending = np.sort(wanted)
-        scores = model.score(state, ascending)[ascending.searchsorted(wanted)]
+        both, places = np.unique(np.append(wanted, unread), return_inverse=True)
+        scores, usual = np.split(model.score(state, both)[places], [len(wanted)])
+        usual = np.sort(usual[~np.isnan(usual)])
         below = (usual.searchsorted(scores) + usual.searchsorted(scores, "right") + 1) / 2
         return np.where(np.isnan(scores), _NO_OPINION, below / (len(usual) + 1))
 
@@ -173,9 +177,12 @@ def _ranked(
         yield from map(_Ranked, *(column[best].tolist() for column in columns))
 
 
-def _articles(service: Service, reader: Reader, numbers: Iterator[int]) -> Iterator[Article]:
-    while ids := [reader.view.catalogue.ids[number] for number in islice(numbers, _READ_AT_ONCE)]:
+def _articles(service: Service, reader: Reader, numbers: Iterator[int], needed: int) -> Iterator[Article]:
+    """Most candidates match, so at first no more are read than are `needed`."""
+    at_once = min(max(needed, 1), _MOST_AT_ONCE)
+    while ids := [reader.view.catalogue.ids[number] for number in islice(numbers, at_once)]:
         yield from map(Article, read_documents(service.store, ids))
+        at_once = min(2 * at_once, _MOST_AT_ONCE)
 
 
 def _entry(reader: Reader, query: Query, ranked: _Ranked, article: Article, options: SearchOptions) -> dict[str, Any]:
