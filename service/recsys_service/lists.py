@@ -3,8 +3,9 @@
 import math
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from recsys_service.callers import OPERATOR, Caller
 from recsys_service.feedback import as_records, check_ratings
 from recsys_service.fields import now_microseconds
 from recsys_service.items import no_such_item
+from recsys_service.list_cache import Listed
 from recsys_service.list_options import ListOptions, RankOptions, VisitorOptions
 from recsys_service.readers import Reader
 from recsys_service.service import Service
@@ -30,17 +32,24 @@ def recommend(service: Service, user: str, options: ListOptions) -> dict[str, An
 
 
 def recommend_to(service: Service, reader: Reader, user: str, options: ListOptions) -> dict[str, Any]:
-    view, stored, size = reader.view, reader.stored, len(reader.view.catalogue)
-    shared = (view.head.store, view.head.revision, view.head.scale, view.snapshot, view.analysed)
-    own = (user, records.revision(stored.log), hash(stored.raw_declared), options.model_dump_json(exclude_unset=True))
-    key = (own, shared, view.catalogue.version(time.time()))
-    if (listed := service.live.lists.get(key, size)) is None:
-        page, listed = make_list(service, reader, options)
-        service.live.lists.put(key, listed, math.inf if page.is_full_of_opinions else size)
+    listed = _cached(service, reader, options, (user,), partial(make_list, service, reader, options))
     return _served(service, listed, reader, options, user)
 
 
-def make_list(service: Service, reader: Reader, options: ListOptions) -> tuple[Page, dict[str, Any]]:
+def _cached(
+    service: Service, reader: Reader, options: ListOptions, subject: Hashable, make: Callable[[], tuple[Page, Listed]]
+) -> Listed:
+    view, stored, size = reader.view, reader.stored, len(reader.view.catalogue)
+    shared = (view.head.store, view.head.revision, view.head.scale, view.snapshot, view.analysed)
+    own = (records.revision(stored.log), hash(stored.raw_declared), options.model_dump_json(exclude_unset=True))
+    key = (subject, own, shared, view.catalogue.version(time.time()))
+    if (listed := service.live.lists.get(key, size)) is None:
+        page, listed = make()
+        service.live.lists.put(key, listed, math.inf if page.is_full_of_opinions else size)
+    return listed
+
+
+def make_list(service: Service, reader: Reader, options: ListOptions) -> tuple[Page, Listed]:
     profile, request = personalise(reader, make_request(service, reader, options), options.topic)
     page = reader.view.recommender.recommend(profile, request)
     return page, _present(page, reader, options)
@@ -73,8 +82,12 @@ def similar(service: Service, item: str, options: ListOptions, user: str | None 
     reader = Reader.of(service, user)
     if (number := reader.number(item)) is None:
         raise no_such_item(item)
-    page = reader.view.recommender.similar(number, reader.profile(), make_request(service, reader, options))
-    return _served(service, _present(page, reader, options), reader, options)
+
+    def make() -> tuple[Page, Listed]:
+        page = reader.view.recommender.similar(number, reader.profile(), make_request(service, reader, options))
+        return page, _present(page, reader, options)
+
+    return _served(service, _cached(service, reader, options, (user, item), make), reader, options)
 
 
 def rank(service: Service, user: str, options: RankOptions) -> dict[str, Any]:

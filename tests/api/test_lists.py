@@ -184,3 +184,19 @@ def test_a_replaced_store_is_noticed(shop, raw_redis):
     raw_redis.flushall()
     shop.post("/feedback", {"user": "u", "item": "space29", "rating": 5})
     assert shop.top("nobody") == ["space29"]
+
+
+def test_similar_items_are_kept_apart_for_each_item_and_caller_and_follow_changes(shop):
+    def similar(caller, item):
+        return [entry["id"] for entry in caller.get(f"/items/{item}/similar")["items"]]
+
+    first, second, *_ = before = similar(shop, "space0")
+    assert similar(shop, "space0") == before != similar(shop, "cooking0")
+    shop.post("/feedback", {"user": "ann", "item": "cooking1", "event": "like"})
+    ann = shop.as_user("ann")
+    assert similar(ann, "space0") == before
+    shop.post("/feedback", {"user": "ann", "item": first, "event": "like"})
+    assert similar(ann, "space0")[0] == second
+    assert similar(shop, "space0") == before
+    shop.post("/items", {"id": first, "hidden": True})
+    assert similar(shop, "space0")[0] == second
