@@ -65,6 +65,8 @@ class Live:
         self.lists = ListCache()
         self.is_kept_warm = False
         """Whether a thread of its own analyses large arrivals, so that no request need wait for them."""
+        self.news = threading.Event()
+        """Tells that thread of new items, so that it has read them before a request must."""
         self.is_warm = False
         """Whether that thread has been through its first round, after which no request waits for code to load."""
         self.rehearsed: str | None = None

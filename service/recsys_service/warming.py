@@ -20,6 +20,7 @@ def keep_warm(service: Service, stopping: threading.Event) -> None:
     live = service.live
     live.is_kept_warm = True
     while not stopping.is_set():
+        live.news.clear()
         try:
             with contextlib.suppress(RecsysError):
                 live.fetch_snapshot()
@@ -31,7 +32,7 @@ def keep_warm(service: Service, stopping: threading.Event) -> None:
                     continue
         except Exception:
             log.exception("warming up failed")
-        stopping.wait(ROUND_SECONDS)
+        live.news.wait(ROUND_SECONDS)
 
 
 def _rehearse(service: Service, view: View) -> None:

@@ -16,7 +16,9 @@ router = v1_router("items")
 @router.post("/items", response_model=replies.Accepted)
 def put_items(call: Call, body: Batch[ItemInput]) -> Any:
     """Add or change items. Fields left out keep their value, and null clears one."""
-    return {"received": len(body), "new": items.put_items(call.service, body)}
+    if new := items.put_items(call.service, body):
+        call.service.live.news.set()
+    return {"received": len(body), "new": new}
 
 
 @router.get("/items/{item}", response_model=replies.Item)
