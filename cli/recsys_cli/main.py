@@ -1,5 +1,7 @@
 """The `recsys` command."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Any
@@ -16,6 +18,8 @@ class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         # Leaving by an exception lets the last user of an embedded Redis shut it down.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+        gc.set_threshold(20_000)  # by default, every large batch sets off a walk through all that is held
+        atexit.register(gc.freeze)  # and so does leaving
         try:
             return super().invoke(context)
         except BrokenPipeError:

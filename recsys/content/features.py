@@ -67,4 +67,4 @@ class Features(RatingFilter):
         return Linear(terms[np.append(labels, people)], weights, "presence", (ratings - inputs @ slopes)[own].mean())
 
     def _are_people(self, terms: Ints) -> Bools:
-        return np.array([self.texts.readable(term).startswith(_PEOPLE) for term in terms.tolist()])
+        return np.array([term.startswith(_PEOPLE) for term in self.texts.readables(terms)])

@@ -1,7 +1,6 @@
 """The worker. Its threads only wait and talk to Redis; training gets a process of its own."""
 
 import contextlib
-import gc
 import logging
 import os
 import subprocess
@@ -91,7 +90,6 @@ def run_worker(service: Service) -> None:
         warnings.simplefilter("ignore", SecurityWarning)
         log.warning("recsys is running as root, which it has no need of")
     wait_for_broker(app)
-    gc.set_threshold(20_000)  # by default, every stretch of routing sets off a walk through all the alerts
     worker = app.Worker(pool="threads", concurrency=threads, queues=sorted({*QUEUES.values()}), quiet=True, **alone)
     try:
         worker.start()

@@ -64,19 +64,24 @@ class Pages:
 
 async def _answer(request: Request, role: Role, page: Callable[..., Response]) -> Response:
     visit = None
-    try:
-        secret = request.cookies.get(session_cookie(role), "")
-        caller = await in_thread(request, signed_in, request.app.state.service, secret)
-        if caller is None or (caller.user is None) != (role == "console"):
-            if is_scripted(request):
-                raise HTTPException(403, "you are signed out: reload the page")
+
+    def show() -> Response:
+        if visit is None:
             return render("signed_out.html", 403, role=role)
-        if caller.user is not None:
-            request.app.state.service.rates.admit(caller.user)
-        visit = Visit(request, role, caller, secret)
-        if request.method == "POST":
-            visit = await _with_form(visit)
-        response = await in_thread(request, partial(page, visit, **path_parameters(request)))
+        return page(visit, **path_parameters(request))
+
+    def admit_and_show() -> Response:
+        nonlocal visit
+        visit = _admit(request, role)
+        return show()
+
+    try:
+        if request.method != "POST":
+            response = await in_thread(request, admit_and_show)
+        else:  # a stranger's form is not read
+            if visit := await in_thread(request, _admit, request, role):
+                visit = await _with_form(visit)
+            response = await in_thread(request, show)
     except (RecsysError, ValidationError, HTTPException) as error:
         is_mendable = isinstance(error, InvalidInput | ValidationError) and request.method == "POST"
         if visit and is_mendable and "referer" in request.headers and not visit.is_scripted:
@@ -84,6 +89,17 @@ async def _answer(request: Request, role: Role, page: Callable[..., Response]) -
         return error_page(request, error, visit)
     response.headers.update(HEADERS)
     return response
+
+
+def _admit(request: Request, role: Role) -> Visit | None:
+    service, secret = request.app.state.service, request.cookies.get(session_cookie(role), "")
+    if (caller := signed_in(service, secret)) is None or (caller.user is None) != (role == "console"):
+        if is_scripted(request):
+            raise HTTPException(403, "you are signed out: reload the page")
+        return None
+    if caller.user is not None:
+        service.rates.admit(caller.user)
+    return Visit(request, role, caller, secret)
 
 
 async def _with_form(visit: Visit) -> Visit:
