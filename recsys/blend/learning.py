@@ -41,7 +41,9 @@ FIXED = Recipe(
 FOR_FEW_TEXTS = {TEXT: 0.17, "rocchio": 0.17, "syskill-webert": 0.17}
 """`latent` is the best filter where there are texts enough to learn topics from. With fewer, three do better."""
 
-BY_CROWD = ("als", "clique", "bayesian-mf", "kernel-perceptron")
+BY_CROWD = {"als": 0.003, "clique": 0.006, "bayesian-mf": 0.006, "kernel-perceptron": 0.006}
+"""How many nats an answer each must save to be asked. `als` costs a request about half of what the others do."""
+
 BY_TEXT = (TEXT, *LIKENESSES, "rocchio")
 """The other filters say much the same as `latent` and `rocchio`, at a higher cost."""
 
@@ -49,7 +51,7 @@ _MOST_ASKED, _QUESTIONS, _TEXT_QUESTIONS = 25_000, 3000, 2000
 _MOST_ASKED_OF_LARGE_DATA = 8000  # where histories are long, each answer holds more, and costs more
 _FULLY_ASKED_UP_TO = 40_000  # items with feedback: each question tallies them all, so with more, fewer are asked
 _CROWD_FROM = 1.5  # users to an item
-_WORTHWHILE, _WORTH_READING = 0.006, 0.012
+_WORTH_HABIT, _WORTH_READING = 0.006, 0.012
 _FIRST_READING = 0.03  # to read texts at all costs a request as much as all the rest
 _NEW_ITEM_PULL, _FAINTEST_TEXT = 0.2, 0.02
 _YARDSTICK = 48
@@ -122,17 +124,18 @@ def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, seed: int = 
 def _choose_scorers(panel: Panel, questions: list[Question], holdout: HoldOut, count: int) -> Recipe:
     habit = {HABIT: FIXED.pulls[HABIT]} if holdout.has_repeats else {}
     recipe = weigh_tallies(panel, replace(_fixed(panel, holdout.data), pulls=habit), questions[:count], holdout)
-    recipe = add_pulls(panel, recipe, [*habit, *BY_CROWD], questions[:count], holdout, _WORTHWHILE)
+    recipe = add_pulls(panel, recipe, dict.fromkeys(habit, _WORTH_HABIT) | BY_CROWD, questions[:count], holdout)
     by_text = [name for name in BY_TEXT if name != KINDRED or panel.trends.size <= _MOST_KINDRED]
-    by_text = by_text if panel.texts.document_count else []
+    prices = dict.fromkeys(by_text if panel.texts.document_count else (), _WORTH_READING)
     asked = questions[-min(count, _TEXT_QUESTIONS) :]
-    return add_pulls(panel, recipe, by_text, asked, holdout, _WORTH_READING, _FIRST_READING)
+    return add_pulls(panel, recipe, prices, asked, holdout, _FIRST_READING)
 
 
 def _choose_for_new_items(panel: Panel, recipe: Recipe, questions: list[Question], holdout: HoldOut) -> Recipe:
     for_new = replace(recipe, pulls={TEXT: _NEW_ITEM_PULL})
     if len(questions) >= FEWEST_USERS / 3:
-        for_new = add_pulls(panel, for_new, BY_TEXT[1:], questions[:_TEXT_QUESTIONS], holdout, _WORTH_READING)
+        prices = dict.fromkeys(BY_TEXT[1:], _WORTH_READING)
+        for_new = add_pulls(panel, for_new, prices, questions[:_TEXT_QUESTIONS], holdout)
     # On the scale that text has among the other items, so that a new item can compete, but not crowd them out.
     scale = max(sum(recipe.pulls.get(name, 0) for name in BY_TEXT), _FAINTEST_TEXT) / sum(for_new.pulls.values())
     return replace(recipe, for_new_items={name: pull * scale for name, pull in for_new.pulls.items()})

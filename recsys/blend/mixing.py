@@ -1,6 +1,6 @@
 """Learning the plain sum, which picks the candidates: the tallies' weights, and which costlier scorers to ask."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -55,17 +55,16 @@ def _ascend(lists: Lists, weights: Floats, order: Sequence[int]) -> Floats:
 def add_pulls(
     panel: Panel,
     recipe: Recipe,
-    names: Sequence[str],
+    prices: Mapping[str, float],
     questions: Sequence[Question],
     holdout: HoldOut,
-    worth: float,
     entry: float = 0,
 ) -> Recipe:
-    """Add, in turn, each scorer that saves `worth` nats an answer, beyond a network of what is asked already.
+    """Add, in turn, each scorer that saves its price in nats an answer, beyond a network of what is asked already.
 
     The first must save `entry` more, for a cost that they share.
     """
-    names = [name for name in names if name in panel.scorers or name in LIKENESSES]
+    names = [name for name in prices if name in panel.scorers or name in LIKENESSES]
     trial = replace(recipe, pulls=recipe.pulls | dict.fromkeys(names, 1.0))
     if not names or (lists := as_lists(answers := [*answer(panel, trial, questions, holdout)])) is None:
         return recipe
@@ -77,7 +76,7 @@ def add_pulls(
         tried = ((pull, kept * scores + pull * parts[name]) for pull in _PULLS for kept in _KEPT)
         pull, better = min(tried, key=lambda pair: lists.loss(pair[1]))
         saved = lists.losses(min((kept * scores for kept in _KEPT), key=lists.loss)) - lists.losses(better)
-        needed = worth if pulls else worth + entry
+        needed = prices[name] + (0 if pulls else entry)
         if saved.sum() > max(needed * lists.wanted.sum(), _STANDARD_ERRORS * np.linalg.norm(saved)):
             scores, pulls[name] = better, pull / scale
     return replace(recipe, pulls=recipe.pulls | pulls)
