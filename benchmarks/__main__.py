@@ -1,4 +1,4 @@
-"""Time every feature through every interface, beside the fastest peer, and print one Markdown table."""
+"""Time every feature through every interface, beside the fastest peer, and print the results as Markdown."""
 
 import argparse
 import contextlib
@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.peers.opensearch import OpenSearch
 from benchmarks.speed import alerts, commands, inputs, library, lists, pages, search, starting, writes
 from benchmarks.speed.stage import Stage
-from benchmarks.speed.table import print_heading
+from benchmarks.speed.table import print_heading, print_table
 
 ON_EACH_INPUT = {
     "library": library.time_calls,
@@ -74,17 +74,21 @@ def main():
     if "start" in given.only:
         with surviving("start"):
             starting.time_starting()
+    print_table("Starting")
     for files in given.ratings if set(chosen) - {"search", "interests"} else ():
         on_input(partial(inputs.from_ratings, zeros=given.zeros), *files)
+    print_table("Ratings")
     for archive in given.news:
         for size in given.articles if chosen else ():
             on_input(inputs.from_news, archive, size)
         if "archive" in given.only:
             with surviving("archive"):
                 commands.time_archive(archive)
+    print_table("Articles")
     if given.news and "alerts" in given.only:
         with surviving("alerts"):
             alerts.time_alerts(given.news[-1], given.alerts, opensearch)
+    print_table("Boolean alerts")
     if failed:
         sys.exit("The table is incomplete. These failed: " + "; ".join(failed))
 

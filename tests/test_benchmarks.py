@@ -3,24 +3,41 @@ import pytest
 
 from benchmarks.peers import text
 from benchmarks.speed.inputs import READERS, from_news
-from benchmarks.speed.table import Rival, beneath, report
+from benchmarks.speed.table import Rival, beneath, print_table, report
+
+
+def printed(capsys):
+    print_table("Title")
+    lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("|")]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
 
 @pytest.mark.parametrize(
     ("rival", "cells"),
     [
-        (Rival("A", 4), ["A", "4.0 s", "0.50", "peer, ≤ 0.5: met"]),
-        (Rival("A", 2.5), ["A", "2.5 s", "0.80", "peer, ≤ 0.5: **ahead, but short**"]),
-        (Rival("A", 1), ["A", "1.0 s", "2.00", "peer, ≤ 0.5: **loses**"]),
-        (beneath(("A", 0.5), ("B", 0.5)), ["A + B", "1.0 s", "2.00", "beneath, ≤ 2: met"]),
-        (beneath(("A", 0.5)), ["A", "500 ms", "4.00", "beneath, ≤ 2: **loses**"]),
-        (Rival("A"), ["A: skipped", "", "", ""]),
-        (None, ["none", "", "", ""]),
+        (Rival("A", 4), ["A", "peer", "2.0 s", "0.50"]),
+        (Rival("A", 2.5), ["A", "peer", "2.0 s", "**0.80**"]),
+        (beneath(("A", 0.5), ("B", 0.5)), ["A + B", "beneath", "2.0 s", "2.00"]),
+        (beneath(("A", 0.5)), ["A", "beneath", "2.0 s", "**4.00**"]),
+        (Rival("A"), ["A: skipped", "", "2.0 s", ""]),
+        (None, ["", "", "2.0 s", ""]),
     ],
 )
 def test_a_row_is_judged_by_its_rule(capsys, rival, cells):
     report("a list", "HTTP", "films", 2, rival)
-    assert [cell.strip() for cell in capsys.readouterr().out.split("|")[4:-1]] == ["2.0 s", *cells]
+    assert printed(capsys)[-1] == ["a list", "HTTP", *cells]
+
+
+def test_inputs_stand_side_by_side(capsys):
+    report("a list", "HTTP", "small", 1, Rival("A", 4))
+    report("a list", "HTTP", "large", 3, Rival("B", 1))
+    report("a search", "HTTP", "large", 5)
+    heading, _, *rows = printed(capsys)
+    assert heading[4:] == ["small", "ratio", "large", "ratio"]
+    assert rows == [
+        ["a list", "HTTP", "A; B", "peer", "1.0 s", "0.25", "3.0 s", "**3.00**"],
+        ["a search", "HTTP", "", "", "", "", "5.0 s", ""],
+    ]
 
 
 @pytest.mark.parametrize("groups", [0, 1, 4])

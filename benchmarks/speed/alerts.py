@@ -35,7 +35,8 @@ def time_alerts(archive, sizes, opensearch):
             alerts = [{"user": number // 10, "name": number, "query": query} for number, query in new.items()]
             taken = seconds(_save, recsys, alerts)
             theirs = percolator and seconds(percolator.add_queries, new)
-            report(f"saving {len(new):,} alerts", "HTTP", label, taken, Rival("OpenSearch", theirs))
+            rival = Rival("OpenSearch", theirs and theirs / len(new))
+            report("saving alerts, each", "HTTP", label, taken / len(new), rival)
             _time_routing(recsys, label, items, index, percolator)
             _time_delivery(recsys, label, items)
             saved = size
@@ -87,7 +88,10 @@ def _time_delivery(recsys, label, items, what="POST to inbox"):
             seconds(plain.append, own) for own in matches
         )
     under = beneath(("`POST /v1/route`", routing), ("Redis writes", writing))
-    report(f"{what}: {len(items):,} articles, {sum(map(len, matches)):,} matches", "HTTP", label, taken, under)
+    report(f"{what}, {len(items):,} articles", "HTTP", label, taken, under)
+    report(
+        f"{what}: matches for each article", "HTTP", label, sum(map(len, matches)) / len(items), unit="{:.1f}".format
+    )
 
 
 def time_interests(stage):
@@ -101,7 +105,7 @@ def time_interests(stage):
     stage.client()
     _save(stage.recsys, alerts)
     settle(stage.recsys)
-    items = given.described[: 3 * BATCH]
+    items = given.new_items(3 * BATCH)
     taken = stage.http_seconds("POST", lambda _: "/v1/route", batched(items, ROUTED_AT_ONCE), lambda batch: batch)
     stage.report(
         f"routing {ROUTED_AT_ONCE} articles to {len(alerts)} profiles", "HTTP", taken, stage.peers.reply("route")

@@ -6,7 +6,7 @@ from pathlib import Path
 import recsys
 from benchmarks.harness import opened, python_start, redis_memory, seconds, timed
 from benchmarks.peers.plain_redis import PlainRedis
-from benchmarks.speed.inputs import news_label
+from benchmarks.speed.inputs import news_label, read_news
 from benchmarks.speed.lists import list_seconds
 from benchmarks.speed.table import beneath, report
 from recsys_service.sources.archives import read_archive
@@ -73,4 +73,4 @@ def time_archive(archive):
     with tempfile.TemporaryDirectory() as folder, opened(own := Recsys(Path(folder))), PlainRedis(own) as plain:
         taken = seconds(own.run, "import", "news", archive)
         under = beneath(_starting_with("redis-py"), ("parsing", reading), ("Redis writes", seconds(plain.put, rows)))
-    report("`recsys import news`", "CLI", news_label(archive, len(articles)), taken, under)
+    report("`recsys import news`", "CLI", news_label(archive, len(read_news(archive))), taken, under)

@@ -4,6 +4,7 @@ import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import cycle
 from pathlib import Path
 
 import polars as pl
@@ -64,6 +65,10 @@ class Input:
         """Of one and of two words, each in at least one article in fifty."""
         common, rng = vocabulary([item.get("text", "") for item in self.described[:2000]], 0.02, 0.1), random.Random(0)
         return [" AND ".join(rng.sample(common, 1 + number % 2)) for number in range(ASKED)]
+
+    def new_items(self, count):
+        """Copies of the described ones, under new ids."""
+        return [item | {"id": f"new-{number}"} for number, item in zip(range(count), cycle(self.described))]
 
     def frames(self):
         """As `recsys.fit` takes them."""

@@ -20,8 +20,9 @@ def time_calls(stage):
             taken = typical_seconds(partial(engine.recommend, model=model), given.users)
             stage.report(f"`{model}` list", "library", taken, peers.call(model))
         stage.report("similar items", "library", typical_seconds(engine.similar, given.items), peers.call("similar"))
-        taken = typical_seconds(lambda user: engine.predict(user, given.to_rank), given.users)
-        stage.report(f"predicting {len(given.to_rank)} ratings", "library", taken, peers.call("predict"))
+        for model in ("auto", "prototypes" if given.is_news else "bayesian-mf"):
+            taken = typical_seconds(partial(engine.predict, items=given.to_rank, model=model), given.users)
+            stage.report(f"`{model}` predicting {len(given.to_rank)} ratings", "library", taken, peers.call("predict"))
 
 
 def time_training(stage):

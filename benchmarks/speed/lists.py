@@ -60,8 +60,9 @@ def time_lists(stage):
         again = stage.http_seconds("GET", lambda user: f"/v1{path('users', user)}/recommendations", given.users[:40])
     stage.report("the same list again", "HTTP", again, beneath(*stage.under_a_read))
 
-    taken = stage.http_seconds("GET", lambda item: f"/v1{path('items', item)}/similar", given.items)
-    stage.report("similar items", "HTTP", taken, peers.reply("similar"))
+    for what in ("similar items", "the same similar items again"):
+        taken = stage.http_seconds("GET", lambda item: f"/v1{path('items', item)}/similar", given.items[:100])
+        stage.report(what, "HTTP", taken, peers.reply("similar"))
     body = {"items": given.to_rank}
     taken = stage.http_seconds("POST", lambda user: f"/v1{path('users', user)}/rank", given.users, lambda _: body)
     stage.report(f"ranking {len(given.to_rank)} items", "HTTP", taken, peers.reply("predict"))

@@ -14,6 +14,7 @@ from benchmarks.speed.table import LIMIT, Rival, beneath, megabytes, report
 from tests.support import Recsys, wait_for
 
 HELP_SECONDS, DEMO_SECONDS = 0.3, 10
+STATES = ("just installed", "used before")
 _OWN_SIZE = "import recsys.standalone, fastapi, redis, psutil; print(psutil.Process().memory_info().rss)"
 
 
@@ -21,8 +22,8 @@ def time_starting():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         taken = min(seconds(Recsys(folder).run, "--help") for _ in range(5))
-        report("`recsys --help`", "CLI", "", taken, Rival("its limit", HELP_SECONDS, LIMIT))
-        for number, state in enumerate(("nothing compiled yet", "a new folder")):
+        report("`recsys --help`", "CLI", STATES[1], taken, Rival("its limit", HELP_SECONDS, LIMIT))
+        for number, state in enumerate(STATES):
             (own := folder / str(number)).mkdir()
             recsys = Recsys(own)
             recsys.env["NUMBA_CACHE_DIR"] = str(folder / "compiled")

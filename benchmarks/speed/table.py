@@ -1,8 +1,10 @@
-"""The table, and the rules that its rows are judged by."""
+"""The tables, and the rules that their rows are judged by."""
 
 import os
 import platform
 import re
+import sys
+from collections import defaultdict
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
@@ -37,16 +39,35 @@ def megabytes(size):
     return f"{size / 2**20:,.0f} MB"
 
 
+_rows = defaultdict(dict)
+
+
 def report(what, interface, label, ours, rival=None, unit=duration):
-    if rival is None or rival.cost is None:
-        row(what, interface, label, unit(ours), f"{rival.name}: skipped" if rival else "none", "", "", "")
+    """Note a figure for the next table, and show it meanwhile."""
+    cells = ["", "", unit(ours), ""]
+    if rival and rival.cost is None:
+        cells[0] = f"{rival.name}: skipped"
+    elif rival:
+        ratio = ours / rival.cost
+        written = f"{ratio:.{0 if ratio >= 10 else 2 if ratio > 0.1 else 3}f}"
+        judged = written if ratio <= rival.rule.highest_ratio else f"**{written}**"
+        cells = [rival.name, rival.rule.name, unit(ours), judged]
+    _rows[what, interface][label] = cells
+    print(what, interface, label, *filter(None, cells), sep="; ", file=sys.stderr, flush=True)
+
+
+def print_table(title):
+    """What was reported since the last one, with the inputs side by side."""
+    if not _rows:
         return
-    ratio, rule = ours / rival.cost, rival.rule
-    verdict = "met" if ratio <= rule.highest_ratio else "**loses**" if ratio > 1 else "**ahead, but short**"
-    judged = f"{rule.name}, ≤ {rule.highest_ratio:g}: {verdict}"
-    row(
-        what, interface, label, unit(ours), rival.name, unit(rival.cost), f"{ratio:.{2 if ratio > 0.1 else 3}f}", judged
-    )
+    labels = list(dict.fromkeys(label for by_label in _rows.values() for label in by_label))
+    print(f"\n### {title}\n")
+    row(*(columns := ["what", "through", "beside", "rule", *(cell for label in labels for cell in (label, "ratio"))]))
+    row(*["---"] * len(columns))
+    for key, by_label in _rows.items():
+        rivals = ("; ".join(dict.fromkeys(filter(None, (own[at] for own in by_label.values())))) for at in (0, 1))
+        row(*key, *rivals, *(cell for label in labels for cell in by_label.get(label, [""] * 4)[2:]))
+    _rows.clear()
 
 
 def print_heading(opensearch):
@@ -58,9 +79,6 @@ def print_heading(opensearch):
     print(", ".join(f"{name} {version}" for name, version in versions.items() if version) + ".")
     if missing := [name for name, version in versions.items() if not version]:
         print(f"Skipped, since they are missing: {', '.join(missing)}.")
-    print()
-    row(*(columns := ("what", "interface", "input", "recsys", "peer", "its time", "ratio", "rule")))
-    row(*["---"] * len(columns))
 
 
 def _processor():

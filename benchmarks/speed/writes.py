@@ -29,7 +29,7 @@ def time_writes(stage):
         taken = stage.http_seconds("POST", lambda _: "/v1/feedback", batches, lambda rows: rows)
         stage.report(what, "HTTP", taken, beneath(("Redis write", typical_seconds(stage.redis.append, batches)), reply))
     if given.is_news:
-        _time_new_articles(stage, [item | {"id": f"new-{item['id']}"} for item in given.described[:NEW_ITEMS]])
+        _time_new_articles(stage, given.new_items(NEW_ITEMS))
 
 
 def _time_new_articles(stage, items):
