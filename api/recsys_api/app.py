@@ -36,6 +36,7 @@ from recsys_service.service import Service
 from recsys_service.warming import keep_warm
 
 _THREADS = 32
+_LANE = 2  # threads for calls that mostly compute: more would only fight over the GIL
 
 
 def create_app(service: Service) -> FastAPI:
@@ -43,7 +44,11 @@ def create_app(service: Service) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         stopping = threading.Event()
         threading.Thread(target=keep_warm, args=(service, stopping), daemon=True).start()
-        with ThreadPoolExecutor(_THREADS) as app.state.threads, service.recorder.flushing():
+        with (
+            ThreadPoolExecutor(_THREADS) as app.state.threads,
+            ThreadPoolExecutor(_LANE) as app.state.lane,
+            service.recorder.flushing(),
+        ):
             yield
         stopping.set()
 

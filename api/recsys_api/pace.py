@@ -22,7 +22,11 @@ class Pace:
 
     @property
     def is_quick(self) -> bool:
-        return self._computing < QUICK_SECONDS and time.monotonic() >= self._barred_until
+        return self._computing < QUICK_SECONDS and not self.is_barred
+
+    @property
+    def is_barred(self) -> bool:
+        return time.monotonic() < self._barred_until
 
     def in_thread(self, work: Callable[[], Result]) -> Result:
         started = time.thread_time()

@@ -15,6 +15,7 @@ import hmac
 import time
 import typing
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Annotated, Any, TypeVar
@@ -86,7 +87,7 @@ def usually_quick(endpoint: Endpoint) -> Endpoint:
     """Run small calls of this route on the event loop, for as long as they prove quick.
 
     Handing a call to a thread and back takes a quarter of a millisecond, which is as long as these calls take. With a
-    slow disk, a distant Redis or a large catalogue they are not quick, and go to threads as all others do.
+    slow disk or a distant Redis they go to threads, as all others do, and with a large catalogue to a narrow lane.
     A call that Redis keeps waiting starts again in a thread, so it must be safe to repeat: see `Attempts`.
     """
     _USUALLY_QUICK.add(endpoint)
@@ -124,20 +125,25 @@ class KeyedRoute(APIRoute):
             if caller.user is not None:
                 service.rates.charge(caller.user, len(query))
             work = partial(self._call, Context(service, caller, request), arguments, query, body)
-            if self.endpoint not in _USUALLY_QUICK or len(body) >= _QUICK_BYTES:
-                response = await in_thread(request, work)
-            elif self._pace.is_quick:
-                attempts = Attempts()
-                try:
-                    response = self._pace.on_loop(partial(attempts.run, work, hurried=True))
-                except Unavailable:
-                    response = await in_thread(request, attempts.run, work)
-            else:
-                response = await in_thread(request, self._pace.in_thread, work)
+            is_small = self.endpoint in _USUALLY_QUICK and len(body) < _QUICK_BYTES
+            response = await (self._run_small(request, caller, work) if is_small else in_thread(request, work))
         except (RecsysError, ValidationError, HTTPException) as error:
             response = as_problem(error)
         observe(request.method, self.path, response.status_code, time.perf_counter() - started)
         return response
+
+    async def _run_small(self, request: Request, caller: Caller, work: Callable[[], Response]) -> Response:
+        pace, attempts = self._pace, Attempts()
+        hurried = partial(attempts.run, work, hurried=True)
+        try:
+            if pace.is_quick:
+                return pace.on_loop(hurried)
+            if not pace.is_barred and caller.user is None:  # one user's costly calls must not fill the lane
+                lane: Executor = request.app.state.lane
+                return await asyncio.wrap_future(lane.submit(pace.in_thread, hurried))
+        except Unavailable:
+            return await in_thread(request, attempts.run, work)
+        return await in_thread(request, pace.in_thread, work)
 
     def _call(self, call: Context, arguments: dict[str, Any], query: bytes, body: bytes) -> Response:
         if self._query:

@@ -1,6 +1,8 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from threading import Event, Semaphore
+
+import pytest
 
 from recsys.profiles import Profile
 from recsys_api import pace
@@ -35,26 +37,27 @@ def test_a_paused_redis_holds_up_only_its_callers_and_a_write_counts_once(open_a
         assert len(api.feedback("u")) == 2
 
 
-def test_a_long_history_holds_up_nobody_else(service, connect, monkeypatch):
-    api, began, may_end, summarise = connect(service), Event(), Event(), Profile.of
+@pytest.mark.parametrize("quick_seconds", [1e9, 0], ids=["on the loop", "in the lane"])
+def test_long_histories_hold_up_nobody_else(service, connect, monkeypatch, quick_seconds):
+    api, began, may_end, summarise = connect(service), Semaphore(0), Event(), Profile.of
     api.post("/feedback", [{"user": "bot", "item": item % 50, "event": "view"} for item in range(LONG_HISTORY + 1)])
     api.post("/feedback", {"user": "ann", "item": "a", "event": "click"})
 
     def slow_if_long(feedback, *arguments):
         if len(feedback.item) > LONG_HISTORY:
-            began.set()
+            began.release()
             may_end.wait(10)
         return summarise(feedback, *arguments)
 
-    monkeypatch.setattr(pace, "QUICK_SECONDS", 1e9)
+    monkeypatch.setattr(pace, "QUICK_SECONDS", quick_seconds)
     monkeypatch.setattr(Profile, "of", slow_if_long)
     with ThreadPoolExecutor() as threads:
-        own = threads.submit(api.top, "bot")
-        assert began.wait(30)
+        own = [threads.submit(api.top, "bot") for _ in range(3)]
+        assert all(began.acquire(timeout=30) for _ in own)
         assert len(api.top("ann")) == 10
-        assert not own.done()
+        assert not any(one.done() for one in own)
         may_end.set()
-        assert len(own.result()) == 10
+        assert [len(one.result()) for one in own] == [10] * 3
 
 
 def test_the_event_loops_link_survives_being_dropped(service, raw_redis):
