@@ -80,10 +80,14 @@ def time_lists(stage):
 
 
 def _slowest_percent(port, route, users):
+    """All are connected first: a busy event loop accepts only one connection in each round."""
+    clients = [Client(port) for _ in range(CLIENTS)]
+    for client in clients:
+        client.send("GET", route(users[0]))
     deadline = time.monotonic() + CROWD_SECONDS
 
     def ask(first):
-        client, taken = Client(port), []
+        client, taken = clients[first], []
         while time.monotonic() < deadline:
             taken.append(seconds(client.send, "GET", route(users[(first + CLIENTS * len(taken)) % len(users)])))
         return taken
