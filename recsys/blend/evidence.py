@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from recsys.arrays import Bools, Floats, Ints, pick
 from recsys.blend.item_map import ItemMap
-from recsys.blend.kernels import add_facts, gather, mix, nearness, standardise, top_items
+from recsys.blend.kernels import add_facts, gather, leading, nearness, standardise, top_items
 from recsys.blend.kindred import Kindred
 from recsys.blend.network import ABSENT
 from recsys.blend.trends import Trends
@@ -96,13 +96,11 @@ class Evidence:
         self._states: dict[str, Any] = {}
         trends, self._tallies = panel.trends, [rows for name in recipe.tallied for rows in self._tally(name)]
         self._firsts = list(accumulate(map(len, self._tallies[:-1]), initial=0))
-        self._tops, rough = np.empty_like(recipe.weights), np.zeros(len(trends.columns), np.float32)
-        is_open = np.full(len(rough), -1, np.int32)
-        is_open[trends.places[profile.items[profile.items < trends.size]]] = 0
-        for rows, first in zip(self._tallies, self._firsts, strict=True):
-            mix(rows, is_open, first, recipe.weights, self._tops, rough)
-        rough *= trends.narrow_trust
-        self.rough = trends.widen(rough)
+        self._leaders: Ints | None = None
+        if len(recipe.weights) == len(trends.popularity):  # nothing personal is tallied
+            self._tops, self.rough, self._leaders = trends.for_everybody(recipe.weights)
+        else:
+            self._tops, self.rough = trends.add_up(self._tallies, recipe.weights, profile.items)
 
     def state(self, name: str) -> Any:
         if name not in self._states:
@@ -112,7 +110,7 @@ class Evidence:
     def shortlist(self, items: Ints, n: int) -> Ints:
         """The n best of `items` by the tallies, with the best by their text and by habit. Ascending."""
         items = items.astype(np.int64, copy=False)
-        found = top_items(self.rough, items, n)
+        found = leading(self.rough, items, n, self._leaders)
         if len(found) == n:  # whoever comes back after a while should meet what is new, whatever the sum says
             found = np.union1d(found, self.panel.trends.trending(items, _TRENDING))
         asked = {*self.recipe.pulls, *self.extras, *(self.recipe.for_new_items if len(found) < n else ())}

@@ -32,6 +32,15 @@ def top_items(scores: Floats, items: Ints, n: int) -> Ints:
     return items[places[places >= 0]]
 
 
+def leading(scores: Floats, items: Ints, n: int, leaders: Ints | None) -> Ints:
+    """The same for `items` that ascend, and without a pass over them if they hold n of the `leaders`, best first."""
+    if leaders is not None and len(items):
+        held = leaders[items.take(items.searchsorted(leaders), mode="clip") == leaders]
+        if len(held) >= n:
+            return np.sort(held[:n])
+    return top_items(scores, items, n)
+
+
 @compiled
 def _top_places(scores: Floats, items: Ints, n: int) -> Ints:
     """In no order, and -1 where there are too few."""

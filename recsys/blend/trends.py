@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.arrays import Floats, Ints, compiled
-from recsys.blend.kernels import top_items
+from recsys.blend.kernels import leading, mix
 from recsys.collaborative.popular import DAY, present
 from recsys.profiles import Interactions, Profile
 from recsys.ranking.ordering import best_places
@@ -24,7 +24,7 @@ SITTING = 3600.0
 
 _HALF_TRUSTED = 3
 _RECENT = 5
-_LEADERS = 64
+_LEADERS, _SHARED_LEADERS = 64, 300
 _LUKEWARM = 0.3
 _MOST_VOTES = 3_000_000  # that are sorted into periods; of more, a sample
 _PERIODS, _VOTES_A_PERIOD, _ITEMS_A_PERIOD = 256, 300, 400
@@ -100,8 +100,29 @@ class Trends:
 
     def trending(self, items: Ints, n: int) -> Ints:
         """This week's n most popular of `items`, which ascend."""
-        leaders = self._this_week[items.take(items.searchsorted(self._this_week), mode="clip") == self._this_week]
-        return leaders[:n] if len(leaders) >= n else top_items(self.popularity[_THIS_WEEK], items, n)
+        return leading(self.popularity[_THIS_WEEK], items, n, self._this_week)
+
+    def add_up(self, tallies: list[Floats], weights: Floats, seen: Ints) -> tuple[Floats, Floats]:
+        """Each row's top among the items not `seen`, and each item's weighted sum of the rows over their tops."""
+        tops, sums, first = np.empty_like(weights), np.zeros(len(self.columns), np.float32), 0
+        is_open = np.full(len(sums), -1, np.int32)
+        is_open[self.places[seen[seen < self.size]]] = 0
+        for rows in tallies:
+            mix(rows, is_open, first, weights, tops, sums)
+            first += len(rows)
+        sums *= self.narrow_trust
+        return tops, self.widen(sums)
+
+    def for_everybody(self, weights: Floats) -> tuple[Floats, Floats, Ints]:
+        """`add_up` of popularity alone, and the items that lead by it. It is kept, and must not be changed."""
+        if (key := weights.tobytes()) not in self._sums:
+            tops, sums = self.add_up([self.narrow_popularity], weights, self.columns[:0])
+            self._sums[key] = tops, sums, best_places(sums, _SHARED_LEADERS)
+        return self._sums[key]
+
+    @cached_property
+    def _sums(self) -> dict[bytes, tuple[Floats, Floats, Ints]]:
+        return {}
 
     def around_last_visit(self, profile: Profile) -> Floats:
         """For each reach, what was popular after the user's last visit, or before it."""

@@ -186,11 +186,12 @@ class LinearModel(TextModel[Linear]):
             rough[phrase.items] += phrase.weight
         items = items[: items.searchsorted(items.dtype.type(len(rough)))]
         if not state.topics.any():
-            return _about_the_best(items, rough.take(items), wanted)
+            return _about_the_best(rough, items, wanted)
         coded = self.texts.rough_topic_score(state.topics)
         coded += rough
-        items = _about_the_best(items, coded.take(items), _WIDENING * wanted)
-        return _about_the_best(items, rough.take(items) + self.texts.topic_score(state.topics, items), wanted)
+        items = _about_the_best(coded, items, _WIDENING * wanted)
+        rough[items] += self.texts.topic_score(state.topics, items)
+        return _about_the_best(rough, items, wanted)
 
     def learned_words(self, state: Linear, n: int) -> list[tuple[str, float]]:
         """Up to n words that speak most for an item and n that speak most against, from the best to the worst."""
@@ -218,14 +219,24 @@ def _add_pairs(starts: Ints, rows: Ints, values: Floats, sums: Floats) -> None:
                 own[np.uint32(rows[other])] += value * values[other]
 
 
-def _about_the_best(items: Ints, scores: Floats, n: int) -> Ints:
-    """From n / 2 to 2 n items, in their order, unless fewer have a score. A sample says where to cut."""
+def _about_the_best(scores: Floats, items: Ints, n: int) -> Ints:
+    """From n / 2 to 2 n of the items, in their order, unless fewer have a score. A sample says where to cut."""
     step = 1 + n // 200
     if n < len(items) - step:
-        places = np.flatnonzero(scores >= -np.partition(-scores[::step], n // step)[n // step])
-        if n // 2 <= len(places) <= 2 * n:
-            return items[places]
-    return items[np.sort(best_places(scores, n))]
+        cut = -np.partition(-scores[items[::step]], n // step)[n // step]
+        if n // 2 <= len(found := _reaching(scores, items.astype(np.int64, copy=False), cut, 2 * n + 1)) <= 2 * n:
+            return found
+    return items[np.sort(best_places(scores[items], n))]
+
+
+@compiled
+def _reaching(scores: Floats, items: Ints, cut: float, most: int) -> Ints:
+    found, count = np.empty(most, np.int64), 0
+    for at in range(len(items)):
+        if scores[np.uint64(items[at])] >= cut and count < most:
+            found[count] = items[at]
+            count += 1
+    return found[:count]
 
 
 def _largest(values: Floats, n: int) -> Ints:

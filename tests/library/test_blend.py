@@ -13,15 +13,17 @@ from recsys.blend.boosting import best_corrections
 from recsys.blend.descent import fit_network
 from recsys.blend.holdout import HoldOut
 from recsys.blend.item_map import ItemMap
-from recsys.blend.kernels import top_items
+from recsys.blend.kernels import leading, top_items
 from recsys.blend.kindred import Kindred
 from recsys.blend.lists import Lists
 from recsys.blend.network import ABSENT
 from recsys.blend.trees import DEPTH, Trees
+from recsys.blend.trends import Trends
 from recsys.catalogue import Catalogue
 from recsys.content.texts import Texts
 from recsys.dataset import Preference
 from recsys.openmp import provide_openmp
+from recsys.ranking.ordering import best_places
 from recsys.ranking.recommender import Recommender, Request
 from recsys.training import Plan, train
 from tests.library.data import DAY, dataset, genre_documents, genre_fans, profile, with_documents
@@ -57,7 +59,19 @@ def test_top_items_are_the_best_and_the_earliest(scores, n):
     known = [item for item, score in enumerate(scores) if score == score and item % 3]
     items = np.array([item for item in range(len(scores) + 2) if item % 3], np.int64)
     best = sorted(known, key=lambda item: -scores[item])[:n]
-    assert top_items(np.array(scores, np.float32), items, n).tolist() == sorted(best)
+    scores = np.array(scores, np.float32)
+    assert top_items(scores, items, n).tolist() == sorted(best)
+    assert leading(scores, items, n, best_places(scores, 15)).tolist() == sorted(best)
+
+
+def test_popularity_alone_is_added_up_once_for_each_set_of_weights():
+    data = dataset([clicks([0, 2, 9]), clicks([2, 9], 50 * DAY), clicks([9], 60 * DAY)])
+    trends = Trends.fit(data.interactions)
+    for weights in np.eye(len(trends.popularity), dtype=np.float32)[[0, 3, 0]]:
+        _, sums, leaders = trends.for_everybody(weights)
+        wanted = np.where(trends.trust > 0, weights @ trends.popularity * trends.trust, np.nan)
+        assert_allclose(sums, wanted, atol=1e-6)
+        assert leaders.tolist() == [9, 2, 0]
 
 
 def planted_lists(choose, questions=1500, size=20):
