@@ -3,6 +3,7 @@
 import numpy as np
 
 from recsys.arrays import Floats, Ints, compiled
+from recsys.content.segments import places_in
 
 _HALF_RANK = 4  # a place this far below the first is worth half as much
 
@@ -34,10 +35,8 @@ def top_items(scores: Floats, items: Ints, n: int) -> Ints:
 
 def leading(scores: Floats, items: Ints, n: int, leaders: Ints | None) -> Ints:
     """The same for `items` that ascend, and without a pass over them if they hold n of the `leaders`, best first."""
-    if leaders is not None and len(items):
-        held = leaders[items.take(items.searchsorted(leaders), mode="clip") == leaders]
-        if len(held) >= n:
-            return np.sort(held[:n])
+    if leaders is not None and len(held := leaders[places_in(items, leaders) >= 0]) >= n:
+        return np.sort(held[:n])
     return top_items(scores, items, n)
 
 
