@@ -17,6 +17,7 @@ def printed(capsys):
     [
         (Rival("A", 4), ["A", "peer", "2.0 s", "0.50"]),
         (Rival("A", 2.5), ["A", "peer", "2.0 s", "**0.80**"]),
+        (Rival("A", 1), ["A", "peer", "2.0 s", "**2.00**"]),
         (beneath(("A", 0.5), ("B", 0.5)), ["A + B", "beneath", "2.0 s", "2.00"]),
         (beneath(("A", 0.5)), ["A", "beneath", "2.0 s", "**4.00**"]),
         (Rival("A"), ["A: skipped", "", "2.0 s", ""]),
