@@ -80,7 +80,7 @@ def time_lists(stage):
 
 
 def _slowest_percent(port, route, users):
-    """All are connected first: a busy event loop accepts only one connection in each round."""
+    """All are connected first, since a busy server is slow to accept a burst of connections."""
     clients = [Client(port) for _ in range(CLIENTS)]
     for client in clients:
         client.send("GET", route(users[0]))

@@ -59,7 +59,7 @@ class Server:
 
     def _exchange(self, commands: Sequence[Command]) -> list[Any]:
         if is_hurried():
-            # An event loop makes one call at a time, so it keeps its link: the pool's bookkeeping costs half a call.
+            # Few hurried calls run at once, so their links are kept at hand: the pool's bookkeeping costs half a call.
             link, give_back = self._hurried_link(), self._hurried_links.append
         else:
             link, give_back = self._pool.get_connection(), self._pool.release
