@@ -1,6 +1,7 @@
 """Array types, and the few helpers that all models share."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -60,6 +61,12 @@ def prefetch(_: Any, array: Any, place: Any) -> Any:
     return numba.void(array, numba.int64), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def count_bits(_: Any, word: Any) -> Any:
+    """In a kernel, how many bits of a 64-bit word are set."""
+    return numba.int64(numba.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
 @compiled
 def prefetch_row(table: Floats, row: int) -> None:
     """The same for a whole row of single-precision numbers."""
@@ -84,11 +91,38 @@ def rows_among(known: Ints) -> NDArray[np.int32]:
     return rows
 
 
+@vectorised
+def row_product(table: Floats, row: int, vector: Floats) -> np.float32:
+    total = np.float32(0)
+    for column in range(len(vector)):
+        total += table[row, column] * vector[column]
+    return total
+
+
 def row_products(table: Floats, rows: Ints, vector: Floats) -> Floats:
     """`table[rows] @ vector`, but row by row: a matrix product would round a result according to its place."""
-    is_few = len(rows) < len(table) // 4
-    products: Floats = np.vecdot(table.take(rows, axis=0), vector) if is_few else np.vecdot(table, vector)[rows]
+    _multiply_rows(table, rows, vector, products := np.empty(len(rows), np.float32))
     return products
+
+
+@compiled
+def _multiply_rows(table: Floats, rows: Ints, vector: Floats, products: Floats) -> None:
+    for at in range(len(rows)):
+        is_repeated = at > 0 and rows[at] == rows[at - 1]  # one row often stands for most items
+        products[at] = products[at - 1] if is_repeated else row_product(table, np.uint64(rows[at]), vector)
+
+
+def solve(matrix: Floats, targets: Floats) -> Floats:
+    """For a matrix that is positive definite. On a small one, numpy's checks take longer than the work."""
+    _, solution, failure = _lapack().dposv(matrix, targets)
+    return np.linalg.solve(matrix, targets) if failure else cast(Floats, solution)
+
+
+@cache
+def _lapack() -> Any:
+    from scipy.linalg import lapack
+
+    return lapack
 
 
 def pick(values: Floats, items: Ints, missing: float = np.nan) -> Floats:
@@ -97,8 +131,9 @@ def pick(values: Floats, items: Ints, missing: float = np.nan) -> Floats:
     >>> pick(np.array([0.5, 2.0]), np.array([1, 7]))
     array([ 2., nan], dtype=float32)
     """
-    if 8 * len(items) < len(values):  # too few to be worth a copy of all
-        return np.where(items < len(values), values.take(items, mode="clip"), missing).astype(np.float32, copy=False)
-    padded = np.empty(len(values) + 1, np.float32)
-    padded[:-1], padded[-1] = values, missing
-    return padded.take(items, mode="clip")
+    try:
+        return values.take(items).astype(np.float32, copy=False)
+    except IndexError:
+        picked, is_known = np.full(len(items), missing, np.float32), items < len(values)
+        picked[is_known] = values.take(items[is_known])
+        return picked

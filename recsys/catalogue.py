@@ -8,7 +8,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -61,8 +61,7 @@ BARE = Item()
 """An item that is known only from feedback."""
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     """Which items are asked for, and by whom. Within `groups` and within `tags`, any one is enough."""
 
     groups: tuple[str, ...] = ()
@@ -72,6 +71,9 @@ class Selection:
     audiences: tuple[str, ...] = ()
     subscribed: tuple[str, ...] = ()  # groups again, of which an item must be in one as well
     muted: tuple[tuple[str, Value], ...] = ()  # as in `Item.labels`
+
+
+EVERYTHING = Selection()
 
 
 class Catalogue:
@@ -133,10 +135,10 @@ class Catalogue:
 
     def companions(self, items: Sequence[int] | Ints, facets: Sequence[Literal["thread", "story"]]) -> list[int]:
         """The items that share a thread or story with any of these."""
+        if not len(items) or not any(map(self._index.get, facets)):
+            return []
         with self._lock:
             indexes = [(facet, index) for facet in facets if (index := self._index.get(facet))]
-            if not indexes or not len(items):
-                return []
             known = np.compress(np.less(items, len(self)), items)
             joined = [self._items[item] for item in known[self._joined[known]].tolist()]
             names = ((index, name) for facet, index in indexes for name in {getattr(item, facet) for item in joined})

@@ -82,9 +82,12 @@ class Model(ABC, Generic[State]):
         return np.full(len(items), np.nan, np.float32) if state is None else self.predict(state, items)
 
     def similar(self, item: int, items: Ints) -> Floats:
-        """How alike `item` and each of `items` are, up to 1. NaN is "no opinion"."""
-        return np.full(len(items), np.nan, np.float32)
+        return self.similar_between(np.array([item]), items).ravel()
 
-    def similar_among(self, items: Ints) -> Floats:
-        """Row r is `similar(items[r], items)`."""
-        return np.array([self.similar(item, items) for item in items.tolist()])
+    def similar_between(self, anchors: Ints, items: Ints) -> Floats:
+        """A row for each anchor: how alike it and each of `items` are, up to 1. NaN is "no opinion"."""
+        return np.full((len(anchors), len(items)), np.nan, np.float32)
+
+    def similar_candidates(self, item: int, items: Ints, n: int) -> Ints:
+        """As `candidates`, for `similar`."""
+        return items

@@ -37,7 +37,10 @@ class Opinions:
     acted: Bools  # anything more than a view
 
     def columns(self, rows: Any) -> dict[str, Any]:
-        return {column.name: getattr(self, column.name)[rows] for column in fields(Opinions)}
+        return {name: getattr(self, name)[rows] for name in _COLUMNS}
+
+
+_COLUMNS = [column.name for column in fields(Opinions)]
 
 
 @dataclass(frozen=True)

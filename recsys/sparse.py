@@ -6,9 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Bools, Floats, Ints, compiled
-
-_PLACE = 2**32 - 1
+from recsys.arrays import Bools, Floats, Ints, compiled, count_bits
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -41,19 +39,21 @@ def grouped(rows: Ints, row_count: int) -> tuple[NDArray[np.int64], NDArray[np.i
     >>> grouped(np.array([2, 0, 2]), 3)
     (array([0, 1, 1, 3]), array([1, 0, 2]))
     """
-    packed = _sorted_with_places(rows)
-    starts = packed.searchsorted(np.arange(row_count + 1) << 32)
-    packed &= _PLACE
-    return starts, packed
+    starts, order = np.zeros(row_count + 1, np.int64), np.empty(len(rows), np.int64)
+    _group(np.require(rows, np.int32, "CW"), starts, order)
+    return starts, order
 
 
-def _sorted_with_places(numbers: Ints) -> NDArray[np.int64]:
-    """Each number above its place. Sorting these is several times as fast as `argsort` or `np.unique`."""
-    packed = numbers.astype(np.int64)
-    packed <<= 32
-    packed |= np.arange(len(numbers), dtype=np.uint32)
-    packed.sort()
-    return packed
+@compiled
+def _group(rows: Ints, starts: Ints, order: Ints) -> None:
+    for row in rows:
+        starts[np.uint32(row)] += 1
+    for row in range(1, len(starts)):
+        starts[row] += starts[row - 1]
+    for entry in range(len(rows) - 1, -1, -1):
+        row = np.uint32(rows[entry])
+        starts[row] -= 1
+        order[np.uint64(starts[row])] = entry
 
 
 @dataclass(frozen=True)
@@ -105,18 +105,33 @@ class Rows:
 
     def compact(self) -> tuple[NDArray[np.int32], "Rows"]:
         """The columns that are used, ascending, and the same matrix with only those."""
-        packed = _sorted_with_places(self.columns)
-        columns, firsts = (packed >> 32).astype(np.int32), np.ones(len(packed), np.bool_)
-        firsts[1:] = columns[1:] != columns[:-1]
-        places = np.empty(len(packed), np.int32)
-        places[packed & _PLACE] = firsts.cumsum(dtype=np.int32) - 1
-        return columns.compress(firsts), Rows(self.starts, places, self.values)
+        used, places = np.empty((2, len(self.columns)), np.int32)
+        count = _compact(self.columns, used, places) if len(places) else 0
+        return used[:count], Rows(self.starts, places, self.values)
 
     def weighted_sum(self, weights: Floats) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """The sum of the rows, each times its weight: the columns that are used, and their values."""
         columns, matrix = self.compact()
         sums = np.bincount(matrix.columns, self.values * weights.repeat(np.diff(self.starts)))
         return columns, sums.astype(np.float32)
+
+
+@compiled
+def _compact(columns: Ints, used: Ints, places: Ints) -> int:
+    """With a bit for each column, a column's place is the number of bits before its own. That needs no sorting."""
+    last, one, six, low = 0, np.uint64(1), np.uint64(6), np.uint64(63)
+    for at in range(len(columns)):
+        last = max(last, columns[at])
+    bits, before, count = np.zeros(last // 64 + 1, np.uint64), np.empty(last // 64 + 1, np.int32), 0
+    for column in columns:
+        bits[np.uint64(column) >> six] |= one << (np.uint64(column) & low)
+    for word in range(len(bits)):
+        before[word], count = count, count + count_bits(bits[word])
+    for at, column in enumerate(columns):
+        word = np.uint64(column) >> six
+        place = before[word] + count_bits(bits[word] & ((one << (np.uint64(column) & low)) - one))
+        places[at], used[np.uint64(place)] = place, column
+    return count
 
 
 @compiled

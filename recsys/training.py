@@ -1,28 +1,28 @@
 """A night's run: hide the newest feedback, try the models on the rest, learn the blend, and fit on everything."""
 
-import os
 import time
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from recsys.best import best_places
 from recsys.blend.holdout import HoldOut, Question
 from recsys.blend.learning import FEWEST_USERS, learn, make_auto, make_panel
+from recsys.blend.neighbours import Neighbours, searches
 from recsys.blend.ratings import best_shares
+from recsys.blend.trends import trust_in_items
 from recsys.catalogue import Catalogue
 from recsys.dataset import Dataset
 from recsys.errors import DamagedSnapshot
 from recsys.evaluation.measuring import measure
 from recsys.model import Model, ModelSettings
 from recsys.profiles import Profile
-from recsys.ranking.ordering import best_places
 from recsys.ranking.recommender import AUTO, Recommender, Request
 from recsys.registry import MODELS
+from recsys.threads import Task, results, second_thread
 
 Progress = Callable[[float, str], None]
 """Told the share of the work that is done, and what comes next."""
@@ -39,45 +39,13 @@ class Plan:
     pinned: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # settings that must be used, by model
     seconds: float = 20  # for trying other settings
     seed: int = 0
+    finds_neighbours: bool = True  # which only makes similar items quicker
 
 
 @dataclass(frozen=True)
 class Fitted:
     models: dict[str, Model[Any]]
     report: dict[str, Any]
-
-
-class _Fits:
-    """Models being fitted in another thread, one after another. Their kernels release the GIL."""
-
-    def __init__(self, beside: ThreadPoolExecutor, data: Dataset) -> None:
-        self._beside, self._rows = beside, data.interactions
-        self._begun: dict[str, tuple[ModelSettings, Future[Model[Any]]]] = {}
-
-    def begin(self, settings: Mapping[str, ModelSettings]) -> None:
-        for name, own in settings.items():
-            self._begun[name] = own, self._beside.submit(MODELS[name].fit, self._rows, own)
-
-    def finish(self, progress: Callable[[float], None]) -> dict[str, Model[Any]]:
-        """This thread joins in, from the other end of the queue."""
-        models: dict[str, Model[Any]] = {}
-        for name, (settings, future) in reversed(self._begun.items()):
-            progress(len(models) / len(self._begun))
-            models[name] = MODELS[name].fit(self._rows, settings) if future.cancel() else future.result()
-        return {name: models[name] for name in MODELS}
-
-
-@contextmanager
-def _second_thread() -> Iterator[ThreadPoolExecutor]:
-    """Each of the two gets half of the cores for its matrix products, as BLAS's threads spin while they wait."""
-    import scipy.linalg  # noqa: F401 (it has a BLAS of its own, and only what is loaded can be limited)
-
-    beside = ThreadPoolExecutor(1)
-    with threadpool_limits(max((os.cpu_count() or 1) // 2, 1), "blas"):
-        try:
-            yield beside
-        finally:
-            beside.shutdown(wait=False, cancel_futures=True)  # a training that is stopped must not wait for a long fit
 
 
 def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda share, step: None) -> Fitted:
@@ -92,28 +60,35 @@ def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda s
     def fit_for_trial(name: str, part: Dataset) -> Model[Any]:
         return MODELS[name].fit(part.interactions, _for_trial(settings[name]))
 
-    with _second_thread() as beside:
-        trials, final = _Fits(beside, known), _Fits(beside, data)
-        trials.begin({name: _for_trial(own) for name, own in settings.items()})
-        final.begin({name: own for name, own in settings.items() if name not in open_models})
-        trial = trials.finish(lambda share: progress(0.35 * share, "trying the models"))
+    def begin(part: Dataset, chosen: Mapping[str, ModelSettings]) -> dict[str, Task[Model[Any]]]:
+        rows = part.interactions
+        return {name: Task(beside, partial(MODELS[name].fit, rows, own)) for name, own in chosen.items()}
+
+    with second_thread() as beside:
+        trials = begin(known, {name: _for_trial(own) for name, own in settings.items()})
+        final = begin(data, {name: own for name, own in settings.items() if name not in open_models})
+        trial = _finish(trials, lambda share: progress(0.35 * share, "trying the models"))
         del trials
         progress(0.35, "choosing settings")
         if open_models:
             _choose_settings(trial, settings, open_models, holdout, known, teachers, plan.seconds)
-        final.begin({name: settings[name] for name in open_models})
+        final |= begin(data, {name: settings[name] for name in open_models})
+        parts = searches(lambda name: final[name].result(), trust_in_items(data.interactions))
+        finding = [Task(beside, part) for part in parts if plan.finds_neighbours]
 
         progress(0.45, "learning the blend")
         panel = make_panel(dict(trial), known, mapped=len(teachers) >= FEWEST_USERS)
-        learned = learn(panel, holdout, teachers, fit_for_trial, plan.seed)
+        learned = learn(panel, holdout, teachers, fit_for_trial, beside, plan.seed)
         shares = best_shares(panel, known, holdout.hidden(teachers), plan.seed)
         progress(0.75, "measuring the models")
         trial[AUTO] = make_auto(panel, learned, shares, known)
         measures = measure(trial, known, holdout.hidden(checkers), max_users=JUDGES, seed=plan.seed)
         del trial, panel, known, holdout  # as large as all that is still to come
-        models = final.finish(lambda share: progress(0.85 + 0.15 * share, "fitting on everything"))
+        models = _finish(final, lambda share: progress(0.85 + 0.1 * share, "fitting on everything"))
+        found = results(finding, lambda share: progress(0.95 + 0.05 * share, "finding similar items"))
 
     auto = make_auto(make_panel(models, data, mapped=learned.network is not None), learned, shares, data)
+    auto = replace(auto, neighbours=Neighbours.of(found, data.item_count))
     asked = list(learned.recipe.columns)
     blend = {
         "network": bool(learned.network),
@@ -124,6 +99,11 @@ def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda s
     chosen = {name: own.model_dump(mode="json") for name, own in settings.items()}
     report = {"settings": chosen, "measures": measures, "blend": blend, "judges": min(len(checkers), JUDGES)}
     return Fitted({AUTO: auto, **models}, report)
+
+
+def _finish(fits: Mapping[str, Task[Model[Any]]], progress: Callable[[float], None]) -> dict[str, Model[Any]]:
+    models = dict(zip(fits, results(list(fits.values()), progress), strict=True))
+    return {name: models[name] for name in MODELS}
 
 
 def _for_trial(settings: ModelSettings) -> ModelSettings:

@@ -1,6 +1,6 @@
 """The default model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from recsys.arrays import Bools, Floats, Ints, pick
 from recsys.blend.evidence import CROWD, LIKENESSES, TEXT, Evidence, Features, Panel, Recipe
+from recsys.blend.neighbours import NO_NEIGHBOURS, Neighbours, likeness
 from recsys.blend.network import Network
 from recsys.blend.ratings import blend_ratings
 from recsys.blend.trees import Trees
@@ -49,6 +50,7 @@ class Auto(Model[Evidence]):
     ignorers: NDArray[np.int64]  # users' keys, ascending
     ignored: Rows  # for each of those, the items that they keep passing over, and how often
     network: Network | None = None
+    neighbours: Neighbours = NO_NEIGHBOURS
 
     @classmethod
     def fit(cls, data: Interactions, settings: Any) -> Self:
@@ -86,19 +88,14 @@ class Auto(Model[Evidence]):
         return ratings.clip(*self.rating_range)
 
     def similar(self, item: int, items: Ints) -> Floats:
-        """By who likes them, as far as the crowd knows both, and by their words."""
-        return self._mixed(np.array([item]), items, lambda model: model.similar(item, items)).ravel()
+        stored = self.neighbours.likeness(item, items, self.panel.texts)
+        return super().similar(item, items) if stored is None else stored
 
-    def similar_among(self, items: Ints) -> Floats:
-        return self._mixed(items, items, lambda model: model.similar_among(items))
+    def similar_between(self, anchors: Ints, items: Ints) -> Floats:
+        return likeness(self.panel.scorers.__getitem__, self.panel.trends.trust, anchors, items)
 
-    def _mixed(self, anchors: Ints, items: Ints, likeness: Callable[[Model[Any]], Floats]) -> Floats:
-        by_crowd, by_words = (likeness(self.panel.scorers[name]) for name in ("als", TEXT))
-        if (lacks_words := np.isnan(by_words)).all():
-            return by_crowd
-        crowd_share = 0.9 * np.outer(*(np.sqrt(pick(self.panel.trends.trust, own, 0)) for own in (anchors, items)))
-        mixed = crowd_share * np.where(np.isnan(by_crowd), 0, by_crowd) + (1 - crowd_share) * by_words
-        return np.where(lacks_words, by_crowd, mixed)
+    def similar_candidates(self, item: int, items: Ints, n: int) -> Ints:
+        return self.neighbours.candidates(item, items, n, self.panel.texts)
 
     def explain(self, state: Evidence, item: int) -> list[Reason]:
         return self.explain_each(state, np.array([item]))[0]

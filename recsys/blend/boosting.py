@@ -1,6 +1,8 @@
 """Learning what corrects the plain sum: first the network, and then trees for what it leaves."""
 
+from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from recsys.blend.lists import Lists
 from recsys.blend.network import Network
 from recsys.blend.trees import DEPTH, Trees
 from recsys.openmp import provide_openmp
+from recsys.threads import Task, results
 
 MOST_TREES = 60
 _STAGE = 10
@@ -29,26 +32,28 @@ _SETTINGS: dict[str, Any] = {
     "use_missing": False,
     "deterministic": True,
     "force_col_wise": True,
-    "num_threads": 1,  # the other models are being fitted meanwhile
+    "num_threads": 1,  # the second thread has work of its own
     "verbose": -1,
 }
 
 
-def best_corrections(lists: Lists, seed: int = 0) -> tuple[Network | None, Trees]:
+def best_corrections(lists: Lists, seed: int = 0, beside: Executor | None = None) -> tuple[Network | None, Trees]:
     """There are none unless those learned from some users clearly help the others."""
+    provide_openmp()
     plain, scale = lists.as_log_odds()  # or they would spend themselves on the scale
     network, unseen = fit_network(plain, seed)
-    count, scores = _tree_count(lists := replace(plain, scores=plain.scores + unseen), seed)
+    count, scores = _tree_count(lists := replace(plain, scores=plain.scores + unseen), seed, beside)
     if plain.gain(scores) <= _CLEAR_GAIN * plain.gain(plain.scores):
         return None, Trees.of([])
     trees = _grow(lists, np.ones(len(scores), np.bool_), count, seed) if count else Trees.of([])
     return network.times(1 / scale), trees.times(1 / scale)
 
 
-def _tree_count(lists: Lists, seed: int) -> tuple[int, Floats]:
+def _tree_count(lists: Lists, seed: int, beside: Executor | None) -> tuple[int, Floats]:
     """How many to grow, and the scores with those that were grown on the other half of the users."""
     is_odd = lists.folds(2) == 1
-    halves = [(_grow(lists, ~half, MOST_TREES, seed), half) for half in (is_odd, ~is_odd)]
+    grown = results([Task(beside, partial(_grow, lists, half, MOST_TREES, seed)) for half in (~is_odd, is_odd)])
+    halves = list(zip(grown, (is_odd, ~is_odd), strict=True))
     scores, best = lists.scores.copy(), (lists.loss(lists.scores), 0, lists.scores)
     for count in range(_STAGE, MOST_TREES + 1, _STAGE):
         for trees, half in halves:
@@ -61,7 +66,6 @@ def _tree_count(lists: Lists, seed: int) -> tuple[int, Floats]:
 
 
 def _grow(lists: Lists, among: Bools, count: int, seed: int) -> Trees:
-    provide_openmp()
     import lightgbm
 
     lists = lists.thinned(among, seed)

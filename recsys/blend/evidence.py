@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.arrays import Bools, Floats, Ints, pick
+from recsys.best import best_places, top_items
 from recsys.blend.item_map import ItemMap
-from recsys.blend.kernels import add_facts, gather, leading, nearness, standardise, top_items
+from recsys.blend.kernels import add_facts, gather, leading, nearness, standardise
 from recsys.blend.kindred import Kindred
 from recsys.blend.network import ABSENT
 from recsys.blend.trends import Trends
@@ -20,7 +21,6 @@ from recsys.content.filters import TextModel
 from recsys.content.texts import Texts
 from recsys.model import Model
 from recsys.profiles import Profile
-from recsys.ranking.ordering import best_places
 
 CROWD, TEXT, HABIT = "popular", "latent", "repeat"
 KINDRED, LATELY, NEAREST = LIKENESSES = "kindred-words", "recent-words", "nearest-words"
@@ -154,7 +154,7 @@ class Evidence:
             return [trends.narrow_popularity, *([] if is_only_now else [trends.around_last_visit(self.profile)])]
         if (state := self.state(name)) is None:
             return [np.zeros((model.ways, len(trends.columns)), np.float32)]
-        return [trends.narrow(state.totals)]
+        return [trends.narrow(model.tally(state.items, state.weights))]
 
     def _measured(self, name: str, items: Ints) -> Floats:
         score: Callable[[Ints], Floats]

@@ -123,17 +123,18 @@ class HoldOut:
             liked = liked if len(liked) else whole.items[np.isnan(whole.ratings) & (whole.strengths > 0)]
             known, later = entries[is_known[entries]], entries[self.is_later[entries] & ~is_cold[entries]]
             items = data.feedback.item[later]
+            are_liked = np.isin(items, liked)
             for step in range(
                 min(len(later), max(round(MOST_QUESTIONS / total), 1) if self.order_matters else 1, MOST_STEPS)
             ):
-                if len(known) + step and (is_liked := np.isin(items[step:], liked)).any():
+                if len(known) + step and (is_liked := are_liked[step:]).any():
                     is_return = self.order_matters and not step and data.feedback.time[later[0]] > self.moment
                     gains = 1 / np.arange(1, len(is_liked) + 1) ** int(self.order_matters and not is_return)
                     profile = data.profile(user, np.append(known, later[:step]))
                     yield Question(
                         "return" if is_return else "next", user, profile, items[step:][is_liked], gains[is_liked]
                     )
-            new = np.intersect1d(liked, self.cold_items)
+            new = np.sort(liked[~self._is_warm[liked]]).astype(np.int64)
             if len(known) and len(new) and user * 7919 % len(data.keys) < MOST_COLD_QUESTIONS:
                 yield Question("new", user, data.profile(user, known), new, np.ones(len(new)), self.cold_items)
             for clicked, shown in clicks.get(user, ())[-MOST_STEPS:]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from recsys.arrays import Floats, Ints, compiled
+from recsys.best import top_items
 from recsys.content.segments import places_in
 
 _HALF_RANK = 4  # a place this far below the first is worth half as much
@@ -26,38 +27,11 @@ def mix(tallies: Floats, is_open: Ints, first: int, weights: Floats, tops: Float
             rough[item] += weight * values[item]
 
 
-def top_items(scores: Floats, items: Ints, n: int) -> Ints:
-    """The n of `items` that score highest, in their own order. The earlier one wins a tie, and NaN is left out."""
-    places = _top_places(scores, items, n)
-    places.sort()
-    return items[places[places >= 0]]
-
-
 def leading(scores: Floats, items: Ints, n: int, leaders: Ints | None) -> Ints:
-    """The same for `items` that ascend, and without a pass over them if they hold n of the `leaders`, best first."""
+    """`top_items` for `items` that ascend, and without a pass over them if they hold n of the `leaders`, best first."""
     if leaders is not None and len(held := leaders[places_in(items, leaders) >= 0]) >= n:
         return np.sort(held[:n])
     return top_items(scores, items, n)
-
-
-@compiled
-def _top_places(scores: Floats, items: Ints, n: int) -> Ints:
-    """In no order, and -1 where there are too few."""
-    heap, places = np.full(n, -np.inf, np.float32), np.full(n, -1)  # the worst is first
-    worst = heap[0] if n else np.float32(np.inf)
-    for place in range(len(items)):
-        item = np.uint64(items[place])
-        if item < len(scores) and scores[item] > worst:
-            at, child = 0, 1
-            while child < n:
-                if child + 1 < n and (heap[child + 1], places[child]) < (heap[child], places[child + 1]):
-                    child += 1
-                if heap[child] >= scores[item]:
-                    break
-                heap[at], places[at] = heap[child], places[child]
-                at, child = child, 2 * child + 1
-            heap[at], places[at], worst = scores[item], place, heap[0] if at else scores[item]
-    return places
 
 
 @compiled

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from recsys.arrays import Floats, Ints
-from recsys.blend.kernels import top_items
+from recsys.best import top_items
 from recsys.content.texts import Texts
 
 _NEIGHBOURS, _TERMS = 30, 30

@@ -1,7 +1,9 @@
 """Learning the blend from a hold-out: the plain sum, and then what corrects it."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -22,7 +24,9 @@ from recsys.blend.trends import Trends
 from recsys.dataset import Dataset
 from recsys.model import Model
 from recsys.sparse import Rows, read_only
+from recsys.threads import Task
 
+Cut = tuple[HoldOut, Task[Panel]]
 Fit = Callable[[str, Dataset], Model[Any]]
 
 FEWEST_USERS = 250
@@ -93,7 +97,7 @@ def make_auto(panel: Panel, learned: Learned, rating_shares: dict[str, float], d
     return Auto(panel, *ranking, (scale.low, scale.high), data.keys[users], ignored, learned.network)
 
 
-def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, seed: int = 0) -> Learned:
+def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, beside: Executor, seed: int = 0) -> Learned:
     """`teachers` are the users who may be asked, in random order."""
     if len(teachers) < FEWEST_USERS:
         return Learned(_fixed(panel, holdout.data))
@@ -106,9 +110,9 @@ def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, seed: int = 
         return Learned(_fixed(panel, holdout.data))
     recipe = _choose_scorers(panel, following, holdout, round(share**2 * _QUESTIONS))
     recipe = _choose_for_new_items(panel, recipe, [one for one in questions if one.kind == "new"], holdout)
+    cuts = _earlier_cuts(recipe, holdout, fit, beside, seed) if len(holdout.data.users) in _SMALL_DATA else []
     answers = list(answer(panel, recipe, questions, holdout))
-    if len(holdout.data.users) in _SMALL_DATA:
-        answers += _earlier_answers(recipe, holdout, fit, _ENOUGH_ANSWERS - len(answers), seed)
+    answers += _earlier_answers(recipe, cuts, _ENOUGH_ANSWERS - len(answers), seed)
     if (lists := as_lists(answers)) is None:
         return Learned(recipe)
     is_return = np.array([one.question.kind == "return" for one in answers])
@@ -116,7 +120,7 @@ def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, seed: int = 
     sample = [one.features for one in answers[:_TEXT_QUESTIONS]]
     del answers
     lists = replace(lists, weights=np.where(is_return, np.clip(weight, 1, _MOST_RETURN_WEIGHT), 1.0))
-    network, trees = best_corrections(lists, seed)
+    network, trees = best_corrections(lists, seed, beside)
     leads = [np.max(scores := corrected(one, network, trees)) - np.median(scores) for one in sample]
     return Learned(recipe, trees, float(np.median(leads)) or 1.0, network)
 
@@ -151,16 +155,28 @@ def _fixed(panel: Panel, data: Dataset) -> Recipe:
     return replace(recipe, tallied=only_now) if is_solitary else recipe
 
 
-def _earlier_answers(recipe: Recipe, holdout: HoldOut, fit: Fit, wanted: int, seed: int) -> list[Answer]:
+def _earlier_cuts(recipe: Recipe, holdout: HoldOut, fit: Fit, beside: Executor, seed: int) -> list[Cut]:
     """Cut what is known again and again, so that the blend learns more than one week's accidents."""
-    answers: list[Answer] = []
+    names = [name for name in dict.fromkeys([*recipe.columns, "sequence"]) if name not in LIKENESSES]
+
+    def panel_of(known: Dataset) -> Panel:
+        return make_panel({name: fit(name, known) for name in names}, known, mapped=True)
+
+    cuts = []
     for _ in range(_MORE_CUTS):
-        if len(answers) >= wanted:
-            break
         holdout = HoldOut.of(holdout.data.where(~holdout.is_later), seed, cold_share=0)
-        known = holdout.known()
-        names = [name for name in dict.fromkeys([*recipe.columns, "sequence"]) if name not in LIKENESSES]
-        panel = make_panel({name: fit(name, known) for name in names}, known, mapped=True)
-        questions = islice(holdout.questions(np.random.default_rng(seed).permutation(holdout.users())), _MOST_ASKED)
-        answers += islice(answer(panel, recipe, questions, holdout), wanted - len(answers))
+        cuts.append((holdout, Task(beside, partial(panel_of, holdout.known()))))
+    return cuts
+
+
+def _earlier_answers(recipe: Recipe, cuts: list[Cut], wanted: int, seed: int) -> list[Answer]:
+    """It uses up the `cuts`."""
+    answers: list[Answer] = []
+    while cuts:
+        holdout, panel = cuts.pop(0)
+        if len(answers) < wanted:
+            users = np.random.default_rng(seed).permutation(holdout.users())
+            questions = islice(holdout.questions(users), _MOST_ASKED)
+            answers += islice(answer(panel.result(), recipe, questions, holdout), wanted - len(answers))
+        panel.drop()
     return answers

@@ -11,6 +11,7 @@ from recsys.sparse import read_only
 
 DEPTH = 4
 _INNER = 2**DEPTH - 1
+_BLOCK = 128  # rows, which stay in the cache from one tree to the next
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,12 @@ class Trees:
 @compiled
 def _run(rows: Floats, features: Ints, thresholds: Floats, values: Floats, sums: Floats) -> None:
     one = np.uint64(1)
-    for tree in range(len(features)):
-        own_features, own_thresholds, own_values = features[tree], thresholds[tree], values[tree]
-        for row in range(len(rows)):
-            node = np.uint64(0)
-            for _ in range(DEPTH):
-                node = node + node + one + np.uint64(rows[row, own_features[node]] > own_thresholds[node])
-            sums[row] += own_values[node]
+    for first in range(0, len(rows), _BLOCK):
+        block, own_sums = rows[first : first + _BLOCK], sums[first : first + _BLOCK]
+        for tree in range(len(features)):
+            own_features, own_thresholds, own_values = features[tree], thresholds[tree], values[tree]
+            for row in range(len(block)):
+                node = np.uint64(0)
+                for _ in range(DEPTH):
+                    node = node + node + one + np.uint64(block[row, own_features[node]] > own_thresholds[node])
+                own_sums[row] += own_values[node]

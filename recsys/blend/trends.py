@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.arrays import Floats, Ints, compiled
+from recsys.best import best_places
 from recsys.blend.kernels import leading, mix
 from recsys.collaborative.popular import DAY, present
 from recsys.profiles import Interactions, Profile
-from recsys.ranking.ordering import best_places
 from recsys.sparse import Rows, read_only
 from recsys.weighting import LIKED
 
@@ -81,9 +81,9 @@ class Trends:
         shares = [(row + 1) / max(row.sum(), 1) for row in votes[: len(HALF_LIVES)]]
         rises = [newer / older for older, newer in pairwise(shares)]
         days = np.rint([oldest, ages / counts.clip(min=1)])  # finer, they would tell the trees which item it is
-        trust = counts / (counts + _HALF_TRUSTED)
+        trust = trust_in_items(data)
         facts = [trust, share(liked, counts), share(liked_lately, lately), share(returns, counts), *rises, *days]
-        return cls(_stored(popularity), _stored(np.transpose(facts)), _stored(trust), now, *_periods(data))
+        return cls(_stored(popularity), _stored(np.transpose(facts)), trust, now, *_periods(data))
 
     @cached_property
     def narrow_popularity(self) -> Floats:
@@ -133,6 +133,11 @@ class Trends:
 
     def of_user(self, profile: Profile) -> Floats:
         return _describe(profile.items, profile.times, self.popularity[0], self.present)
+
+
+def trust_in_items(data: Interactions) -> NDArray[np.float32]:
+    counts = np.bincount(data.items, minlength=data.item_count)
+    return _stored(counts / (counts + _HALF_TRUSTED))
 
 
 @compiled

@@ -1,7 +1,7 @@
 """Matrix factorisation of implicit feedback, with settings that follow the data."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from recsys.arrays import Bools, Floats, Ints, row_products, rows_among
+from recsys.best import top_products
 from recsys.collaborative.factors import Recipe, factorise, fold_in, transposed, whiten
 from recsys.collaborative.ranks import discounts
 from recsys.model import Model, ModelSettings, Reason
@@ -101,34 +102,40 @@ class Als(Model[Taste]):
 
     def personalise(self, profile: Profile) -> Taste | None:
         rows = self._rows(profile.items)
-        usable = ((profile.strengths != 0) & (self.norms[rows] > 0)).nonzero()[0][-MOST_OPINIONS:]
+        usable = (self.norms.take(rows) * np.abs(profile.strengths) > 0).nonzero()[0][-MOST_OPINIONS:]
         strengths = profile.strengths[usable]
-        if not (strengths > 0).any():
+        if not np.count_nonzero(strengths > 0):
             return None
-        vector, pulls = fold_in(self.vectors[rows[usable]], strengths, self.recipe.alpha)
+        vector, pulls = fold_in(self.vectors.take(rows[usable], axis=0), strengths, self.recipe.alpha)
         return Taste(vector, profile.items[usable], pulls)
 
     def score(self, state: Taste, items: Ints) -> Floats:
         rows = self._rows(items)
-        return np.where(self.norms[rows] > 0, row_products(self.vectors, rows, state.vector), np.nan)
+        return np.where(self.norms.take(rows) > 0, row_products(self.vectors, rows, state.vector), np.nan)
+
+    def candidates(self, state: Taste, items: Ints, n: int) -> Ints:
+        return top_products(self.vectors, self._lengths, self.rows, state.vector, items, n)
 
     def explain(self, state: Taste, item: int) -> list[Reason]:
         parts = state.pulls * (self.vectors[self._rows(state.items)] @ self.vectors[self.rows[item]])
         return [Reason("item", part, own) for part, own in zip(parts.tolist(), state.items.tolist(), strict=True)]
 
-    def similar(self, item: int, items: Ints) -> Floats:
-        row, rows = self.rows.take(item, mode="clip"), self._rows(items)
-        if np.isnan(self.norms[row]):
-            return super().similar(item, items)
-        direction = self.vectors[row] * self.scales**2 / self.norms[row]
-        likeness: Floats = row_products(self.vectors, rows, direction) * self.trust[rows] / self.norms[rows]
+    def similar_between(self, anchors: Ints, items: Ints) -> Floats:
+        own, rows = self._rows(anchors), self._rows(items)
+        directions = self.vectors[own] * self.scales**2 / self.norms[own, None]
+        if np.isnan(self.norms[own]).all():
+            return super().similar_between(anchors, items)
+        if len(anchors) == 1:
+            likeness = row_products(self.vectors, rows, directions[0])[None]
+        else:
+            likeness = directions @ self.vectors.take(rows, axis=0).T
+        likeness *= self.trust[rows] / self.norms[rows]
         return likeness
 
-    def similar_among(self, items: Ints) -> Floats:
-        rows = self._rows(items)
-        units = self.vectors[rows] * self.scales / self.norms[rows, None]
-        likeness: Floats = units @ (units.T * self.trust[rows])
-        return np.where(np.isnan(self.norms[rows, None] + self.norms[rows]), np.nan, likeness)
+    @cached_property
+    def _lengths(self) -> Floats:
+        """Of the whitened vectors. NaN for an item without an opinion."""
+        return np.where(self.norms > 0, np.sqrt(np.vecdot(self.vectors, self.vectors)), np.nan)
 
     def _rows(self, items: Ints) -> Ints:
         return self.rows.take(items, mode="clip")

@@ -5,7 +5,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from recsys.arrays import Floats, Ints, pick, row_products, rows_among
+from recsys.arrays import Floats, Ints, pick, row_products, rows_among, solve
+from recsys.best import best_places
 from recsys.collaborative.bayesian_tables import BayesianSettings, Items, Users, learn
 from recsys.collaborative.days import Ratings, opens_day
 from recsys.collaborative.gibbs import MOST_WEIGHT, USER_NOISE_PRIOR
@@ -14,7 +15,6 @@ from recsys.content.filters import EXACT_UP_TO
 from recsys.content.texts import Texts
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
-from recsys.ranking.ordering import best_places
 from recsys.scale import Scale
 from recsys.sparse import kept_starts, owners
 
@@ -96,7 +96,7 @@ class BayesianMf(Model[Rater]):
         weighted = vectors.T * weights
         gram, pull = weighted @ vectors, weighted @ surprises
         gram.flat[:: len(gram) + 1] += weights @ items.variances.take(rows, axis=0)
-        errors = surprises - vectors @ np.linalg.solve(gram + users.precision, pull)
+        errors = surprises - vectors @ solve(gram + users.precision, pull)
         steadiness = min((USER_NOISE_PRIOR + count) / (USER_NOISE_PRIOR + weights @ errors**2), MOST_WEIGHT)
         precision = gram + users.precision / steadiness
 
@@ -105,7 +105,7 @@ class BayesianMf(Model[Rater]):
             biases = _day_biases(weighted, surprises, firsts, precision, users.day_variance * steadiness)
             surprises -= biases
             prior[0] += biases @ _RECENCY[-count:] / _RECENCY[-count:].sum()
-        vector = prior + np.linalg.solve(precision, weighted @ surprises)
+        vector = prior + solve(precision, weighted @ surprises)
         return Rater(vector.astype(np.float32), prior, precision, profile.items[used], weights * surprises)
 
     def predict(self, state: Rater, items: Ints) -> Floats:
@@ -136,7 +136,7 @@ class BayesianMf(Model[Rater]):
             vector[1:], bias = vector[1:] + content[1:], bias + content[0]
         # How generous the user is lifts all items alike, so it is no reason for this one.
         factors = np.append(0, vector[1:])
-        parts = state.pulls * (table.vectors[table.rows[state.items]] @ np.linalg.solve(state.precision, factors))
+        parts = state.pulls * (table.vectors[table.rows[state.items]] @ solve(state.precision, factors))
         level = self.mean + self.spread * (state.vector[0] + state.baseline @ factors)
         standing = self.spread * float(bias - table.cautions[row])
         reasons = [
@@ -180,5 +180,5 @@ def _day_biases(weighted: Floats, surprises: Floats, firsts: Ints, precision: Fl
     sums, totals = np.add.reduceat(weighted, firsts, axis=1), np.add.reduceat(weighted[0] * surprises, firsts)
     shares = 1 / (sums[0] + 1 / variance)
     shrunk = sums * shares
-    vector = np.linalg.solve(precision - shrunk @ sums.T, weighted @ surprises - shrunk @ totals)
+    vector = solve(precision - shrunk @ sums.T, weighted @ surprises - shrunk @ totals)
     return np.repeat((totals - vector @ sums) * shares, np.append(firsts[1:], len(surprises)) - firsts)

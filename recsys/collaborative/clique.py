@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from recsys.arrays import Floats, Ints, pick
+from recsys.best import top_items
 from recsys.collaborative.biases import Biases, damped_means
 from recsys.collaborative.pearson import add_rows, ask_nearest, find_clique
 from recsys.model import Model, ModelSettings, Reason
@@ -24,13 +25,14 @@ class CliqueSettings(ModelSettings):
     max_comparisons: int = Field(2_000_000, ge=1, description="Ratings of others that are read to find one clique")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Neighbourhood:
     """A user's place among the raters."""
 
     profile: Profile
     weights: Floats  # for each possible neighbour, the shrunk correlation; 0 unless that is positive
     members: Ints  # the clique
+    scores: Floats | None = None  # of all items, once they have been asked for
 
 
 @dataclass(frozen=True)
@@ -99,9 +101,17 @@ class Clique(Model[Neighbourhood]):
         return Neighbourhood(profile, weights, members) if compared else None
 
     def score(self, state: Neighbourhood, items: Ints) -> Floats:
-        totals = self.settings.prior_weight * self.mean_strengths
-        add_rows(state.members, state.weights, self.strengths.arrays, totals)
-        return pick(totals, items) / self._total_weight(state)
+        return pick(self._scores(state), items)
+
+    def candidates(self, state: Neighbourhood, items: Ints, n: int) -> Ints:
+        return top_items(self._scores(state), items, n)
+
+    def _scores(self, state: Neighbourhood) -> Floats:
+        if state.scores is None:
+            totals = self.settings.prior_weight * self.mean_strengths
+            add_rows(state.members, state.weights, self.strengths.arrays, totals)
+            state.scores = totals / self._total_weight(state)
+        return state.scores
 
     def explain(self, state: Neighbourhood, item: int) -> list[Reason]:
         total = self._total_weight(state)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Floats, Ints, prefetch_row, vectorised
+from recsys.arrays import Floats, Ints, prefetch_row, solve, vectorised
 from recsys.sparse import Rows, owners
 
 FAINTEST_AXIS = 1e-4
@@ -135,16 +135,18 @@ def whiten(factors: Floats, regularisation: float) -> tuple[NDArray[np.float32],
 def fold_in(rows: Floats, strengths: Floats, alpha: float) -> tuple[Floats, Floats]:
     """The exact least-squares user for their items' whitened vectors, and what each of those counts for in it.
 
-    It is solved over the items or the axes, whichever are fewer.
+    It is solved over the items or the axes, whichever are fewer. No strength may be 0.
     """
     extra = alpha * np.abs(strengths)
-    targets, weighted = (1 + extra) * (strengths > 0), rows.T * extra
+    targets, roots = (1 + extra) * (strengths > 0), np.sqrt(extra)
+    weighted = rows * roots[:, None]
     if len(rows) <= rows.shape[1]:
-        pulls = _solve_plus_identity((rows @ weighted).T, targets)
+        pulls = roots * _solve_plus_identity(weighted @ weighted.T, targets / roots)
         return pulls @ rows, pulls
-    vector = _solve_plus_identity(weighted @ rows, targets @ rows)
-    return vector, targets - vector @ weighted
+    vector = _solve_plus_identity(weighted.T @ weighted, targets @ rows)
+    return vector, targets - extra * (rows @ vector)
 
 
-def _solve_plus_identity(matrix: Floats, targets: Floats) -> Floats:
-    return np.linalg.solve(matrix + np.eye(len(matrix)), targets).astype(np.float32)
+def _solve_plus_identity(gram: Floats, targets: Floats) -> Floats:
+    gram.ravel()[:: len(gram) + 1] += 1
+    return solve(gram.T, targets).astype(np.float32)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from recsys.arrays import Floats, Ints, pick
+from recsys.best import top_items
 from recsys.collaborative.biases import Biases
 from recsys.collaborative.ranks import discounts
 from recsys.model import Model, ModelSettings, Reason
@@ -60,6 +61,10 @@ class Popular(Model[Profile]):
 
     def score(self, state: Profile, items: Ints) -> Floats:
         return pick(self.scores, items, 0)
+
+    def candidates(self, state: Profile, items: Ints, n: int) -> Ints:
+        """An item that came after the fit is behind all others."""
+        return best if len(best := top_items(self.scores, items, n)) == n else items
 
     def explain(self, state: Profile, item: int) -> list[Reason]:
         return [Reason("popularity", float(self.score(state, np.array([item]))[0]))]

@@ -6,11 +6,11 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from recsys.arrays import Bools, Floats, Ints
+from recsys.arrays import Floats, Ints
 from recsys.collaborative.item_links import LinkModel, add_links, histories, interest_in
 from recsys.collaborative.pairs import GAPS, Pairing, affordable_links, strongest_links
 from recsys.model import ModelSettings
-from recsys.profiles import Interactions, Profile
+from recsys.profiles import Interactions
 from recsys.sparse import Rows
 
 _PRIOR = 3.0
@@ -56,11 +56,9 @@ class Sequence(LinkModel):
         usual_pause, after, before = _usual_pause(data), links(following), links(following[::-1].copy())
         return cls(np.diff(after.starts) + np.diff(before.starts) > 0, after, before, usual_pause)
 
-    def weigh(self, profile: Profile, usable: Bools) -> Floats:
+    def reweigh(self, weights: Floats, times: Floats) -> None:
         """The last way also fades with time, and so stands for the present sitting."""
-        weights, times = super().weigh(profile, usable).copy(), profile.times[-len(usable) :][usable]
         weights[-1] /= np.sqrt(1 + np.fmax(times[-1] - times, 0) / self.usual_pause)
-        return weights
 
     @property
     def ways(self) -> int:

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from recsys.arrays import Bools, Floats, Ints, compiled, pick
+from recsys.best import best_places
 from recsys.content.segments import places_in
 from recsys.content.texts import TermWeighting, Texts
 from recsys.model import Model, Reason, State
 from recsys.profiles import Interactions, Profile
-from recsys.ranking.ordering import best_places
 from recsys.sparse import Rows, read_only
 from recsys.weighting import LIKED
 
@@ -23,6 +23,7 @@ EXACT_UP_TO = 5000
 """Among this many items, every one is scored."""
 
 _FEW_ITEMS = 200  # reading so many items' own words is no slower than the index
+_FEW_TIMES = 4  # items for each anchor, up to which an index of their own pays
 _SHORTLIST = 1200
 _SHORTLIST_WITH_TOPICS = 200
 _WIDENING = 12
@@ -89,28 +90,25 @@ class TextModel(Model[State]):
         drawn = _drawn(count, tries)
         return drawn[self.texts.has_text(drawn) & ~np.isin(drawn, without)][:n]
 
-    def similar(self, item: int, items: Ints) -> Floats:
+    def similar_between(self, anchors: Ints, items: Ints) -> Floats:
         """The mean of two cosines: of the items' tf-idf, and of their topics as far as those are trusted."""
-        own = np.array([item])
-        terms, values = self.texts.rows(own, "tfidf").row(0)
-        if not len(terms):
-            return super().similar(item, items)
-        trust = self.texts.lsa.trust
-        by_topics = self.texts.topic_score(trust * self.texts.topics(own)[0], items)
-        if len(items) > _FEW_ITEMS + self.texts.item_count // 16:
-            by_words = pick(self.texts.score(terms, values), items)
+        texts, own, trust = self.texts, self.texts.rows(anchors, "tfidf"), self.texts.lsa.trust
+        if not len(own.columns):
+            return super().similar_between(anchors, items)
+        topics = trust * texts.topics(anchors)
+        sums = texts.topic_score(topics[0], items)[None] if len(anchors) == 1 else topics @ texts.topics(items).T
+        if len(anchors) > 1 and len(items) <= _FEW_TIMES * len(anchors):
+            terms, theirs = texts.rows(items, "tfidf").compact()
+            by_term = Rows.of(theirs.columns, theirs.entry_rows, theirs.values, len(terms))
+            _add_pairs(own.starts, places_in(terms, own.columns), own.values, by_term.arrays, sums)
+            sums[:, np.diff(theirs.starts) == 0] = np.nan
         else:
-            by_words = self.texts.score(terms, values, items)
-        return np.minimum((by_words + by_topics) / (1 + trust), 1)
-
-    def similar_among(self, items: Ints) -> Floats:
-        terms, rows = self.texts.rows(items, "tfidf").compact()
-        topics, trust = self.texts.topics(items), self.texts.lsa.trust
-        sums = topics @ (trust * topics.T)
-        _add_pairs(*Rows.of(rows.columns, rows.entry_rows, rows.values, len(terms)).arrays, sums)
-        lacks = np.diff(rows.starts) == 0
-        sums[lacks], sums[:, lacks] = np.nan, np.nan
-        return np.minimum(sums / (1 + trust), 1)
+            is_few = len(items) <= _FEW_ITEMS + texts.item_count // 16
+            for row, found in enumerate(sums):
+                found += texts.score(*own.row(row), items) if is_few else pick(texts.score(*own.row(row)), items)
+        sums[np.diff(own.starts) == 0] = np.nan
+        sums /= 1 + trust
+        return np.minimum(sums, 1, out=sums)
 
     def word_reasons(
         self, terms: Ints, parts: Floats, score: float, declared: Sequence[tuple[str, float]] = ()
@@ -211,12 +209,14 @@ def _drawn(count: int, n: int) -> Ints:
 
 
 @compiled
-def _add_pairs(starts: Ints, rows: Ints, values: Floats, sums: Floats) -> None:
-    for term in range(len(starts) - 1):
-        for one in range(starts[term], starts[term + 1]):
-            own, value = sums[rows[one]], values[one]
-            for other in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
-                own[np.uint32(rows[other])] += value * values[other]
+def _add_pairs(starts: Ints, terms: Ints, values: Floats, by_term: tuple[Ints, Ints, Floats], sums: Floats) -> None:
+    """The product of two sparse matrices. A term of -1 is in no column."""
+    term_starts, columns, theirs = by_term
+    for row in range(len(sums)):
+        for entry in range(starts[row], starts[row + 1]):
+            if terms[entry] >= 0:
+                for other in range(np.uint64(term_starts[terms[entry]]), np.uint64(term_starts[terms[entry] + 1])):
+                    sums[row, np.uint32(columns[other])] += values[entry] * theirs[other]
 
 
 def _about_the_best(scores: Floats, items: Ints, n: int) -> Ints:

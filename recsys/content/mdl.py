@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Self, cast
 import numpy as np
 
 from recsys.arrays import Floats, Ints
+from recsys.best import best_places
 from recsys.content.evidence import collection_shares, trust
 from recsys.content.filters import Linear
 from recsys.content.rating_filters import Levels, RatingFilter
 from recsys.content.texts import Texts
 from recsys.model import ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
-from recsys.ranking.ordering import best_places
 from recsys.sparse import Rows
 
 _LEAST_SAVING = 0.1 * math.log(2)  # lengths of codes are in nats throughout

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from recsys.arrays import Bools, Floats, Ints
+from recsys.arrays import Bools, Floats, Ints, solve
 from recsys.content.filters import Examples, Linear, LinearModel
 from recsys.weighting import LIKED, STEP_STRENGTHS
 
@@ -69,4 +69,4 @@ class Levels:
 
 
 def ridge(inputs: Floats, targets: Floats, penalty: float) -> Floats:
-    return np.linalg.solve(inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), inputs.T @ targets)
+    return solve(inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), inputs.T @ targets)

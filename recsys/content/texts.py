@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -80,9 +81,14 @@ class Texts:
             segments[-2:] = [segments[-2].followed_by(segments[-1])]
         return replace(self, segments=tuple(segments))
 
-    @property
+    @cached_property
     def item_count(self) -> int:
         return max((int(part.items[-1]) + 1 for part in self.segments if len(part.items)), default=0)
+
+    @cached_property
+    def changed(self) -> Ints:
+        """The items, ascending, that have been added or replaced since the fit."""
+        return np.unique(np.concatenate([np.empty(0, np.int64), *(part.items for part in self.segments[1:])]))
 
     @property
     def term_count(self) -> int:

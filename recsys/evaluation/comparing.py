@@ -32,7 +32,8 @@ def compare(
     panel = Panel.of(split.known, split.hidden, max_users)
     if not panel.judges:
         raise InvalidInput(f"no user with known feedback went on to like or rate a new item. {split}")
-    fitted = train(split.known, Plan(seconds=seconds), lambda share, step: progress(0.6 * share, step))
+    plan = Plan(seconds=seconds, finds_neighbours=False)
+    fitted = train(split.known, plan, lambda share, step: progress(0.6 * share, step))
     names, measures = asked or list(dict.fromkeys([AUTO, *fitted.models])), {}
     silent, notes = [], [str(split), _describe(panel, n)]
     for done, name in enumerate(names):

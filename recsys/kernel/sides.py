@@ -90,7 +90,7 @@ class ItemTable:
 
     def products(self, items: Ints, vector: Floats) -> Floats:
         """`rows` times the vector, without a copy of them all. NaN for an item that is not known."""
-        places = np.minimum(items, len(self.table) - 1)
+        places = np.minimum(items, len(self.table) - 1).astype(np.int32)
         products, known = row_products(self.table, places, vector), self.known[places]
         if (changed := self._are_changed(items)).any():
             rows, known[changed] = self.rows(items[changed])
@@ -98,10 +98,7 @@ class ItemTable:
         return np.where(known, products, np.nan)
 
     def _are_changed(self, items: Ints) -> Bools:
-        changed = items >= len(self.table) - 1
-        for segment in self.texts.segments[1:]:
-            changed |= places_in(segment.items, items) >= 0
-        return changed
+        return (items >= len(self.table) - 1) | (places_in(self.texts.changed, items) >= 0)
 
 
 def _kernel(weights: Weights, attributes: Floats, correlations: Floats) -> Kernel:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from recsys.arrays import Floats, Ints
+from recsys.best import best_places
 from recsys.model import Reason
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Scorer:
     """A model made ready for one request, or a rule that stands in for one."""
 
@@ -20,7 +21,7 @@ class Scorer:
     link: Callable[[int], str] = lambda cause: "It goes with"  # the words before an item that is given as a reason
 
 
-@dataclass
+@dataclass(slots=True)
 class Ranking:
     """Items, best first, each with its score and the scorer that placed it."""
 
@@ -34,32 +35,22 @@ class Ranking:
         return Ranking(*([column[place] for place in places] for column in (self.items, self.scores, self.scorers)))  # type: ignore[arg-type]
 
 
-def best_places(scores: Floats, n: int) -> Ints:
-    """Where the n highest scores are, highest first. NaN is left out, and the earlier place wins a tie.
-
-    >>> best_places(np.array([1.0, np.nan, 3.0, 1.0, 0.5]), 2).tolist()
-    [2, 0]
-    """
-    costs = -scores
-    limit = np.partition(costs, n - 1)[n - 1] if 0 < n < len(costs) else np.nan
-    places = (costs <= (np.inf if np.isnan(limit) else limit)).nonzero()[0]
-    return places[costs[places].argsort(kind="stable")[:n]]
-
-
 def order(scorers: Iterable[Scorer], items: Ints, n: int) -> Ranking:
-    """The n best items by the first scorer. Those on which it has no opinion follow, in the next scorer's order."""
+    """The n best of `items`, which ascend, by the first scorer. Those it has no opinion on follow, by the next."""
     ranking = Ranking()
     for scorer in scorers:
         asked = scorer.candidates(items, n - len(ranking.items)) if n < len(items) else items
         places = best_places(scores := scorer.score(asked), n - len(ranking.items))
         if len(places):
-            best = scores[places].astype(np.float64)
-            if ranking.scores and best[0] >= ranking.scores[-1]:
-                best += ranking.scores[-1] - best[0] - 1  # scores never rise down a list
-            ranking.items += asked[places].tolist()
+            best, placed = scores[places], asked[places]
+            if ranking.scores and (top := float(best[0])) >= ranking.scores[-1]:
+                best = best.astype(np.float64) + (ranking.scores[-1] - top - 1)  # scores never rise down a list
+            ranking.items += placed.tolist()
             ranking.scores += best.tolist()
             ranking.scorers += [scorer] * len(places)
-        if len(ranking.items) == n or not len(items := np.setdiff1d(items, asked[places], assume_unique=True)):
+            if len(ranking.items) < n:
+                items = np.delete(items, items.searchsorted(placed))
+        if len(ranking.items) == n or not len(items):
             break
     return ranking
 

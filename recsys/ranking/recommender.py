@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from recsys.arrays import Floats, Ints
-from recsys.catalogue import Catalogue, Selection
+from recsys.catalogue import EVERYTHING, Catalogue, Selection
 from recsys.content.texts import NO_TEXTS
 from recsys.errors import InvalidInput
 from recsys.model import Model, Reason
@@ -31,13 +31,13 @@ _DIVERSITY_POOL = 5
 _SPARE = 2
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, which is much slower to build
 class Request:
     """What kind of list is wanted. Items are numbers in the catalogue."""
 
     n: int = 10
     model: str = AUTO
-    selection: Selection = field(default_factory=Selection)
+    selection: Selection = EVERYTHING
     seen: Seen = "exclude"
     exclude: Sequence[int] | Ints = ()
     context: tuple[int, ...] = ()
@@ -51,16 +51,20 @@ class Request:
         return replace(self, exclude=np.concatenate([self.exclude, items]).astype(np.int64)) if len(items) else self
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Page:
     model: str  # what placed the first item
     ranking: Ranking
-    next: str | None = None
+    earlier: list[int] | None = None  # the items of the pages before it; None if no page follows
+
+    @property
+    def next(self) -> str | None:
+        return None if self.earlier is None else encode_cursor([*self.earlier, *self.ranking.items])
 
     @property
     def is_full_of_opinions(self) -> bool:
         """If so, an item of which nothing is known yet could not enter it."""
-        return self.next is not None and all(scorer.name != NEWEST for scorer in self.ranking.scorers)
+        return self.earlier is not None and all(scorer.name != NEWEST for scorer in self.ranking.scorers)
 
 
 def check_model(name: str) -> str:
@@ -88,9 +92,8 @@ class Recommender:
 
         def scorers() -> Iterator[Scorer]:
             for model in self._chosen(request.model):
-                yield Scorer(
-                    model.name, partial(model.similar, item), partial(_likeness_to, model, item), link=_is_like
-                )
+                score, explain = partial(model.similar, item), partial(_likeness_to, model, item)
+                yield Scorer(model.name, score, explain, partial(model.similar_candidates, item), _is_like)
                 yield from (replace(one, link=_is_like) for one in self._personal([model], Profile.liking([item])))
             yield Scorer("tags", partial(self.catalogue.overlap, item))
             yield from self._fallbacks(profile)
@@ -112,7 +115,7 @@ class Recommender:
 
     def page(self, scorers: Iterator[Scorer], profile: Profile, request: Request, left_out: Sequence[int]) -> Page:
         """The best by these scorers, without the `left_out` items and their near-duplicates."""
-        shown = decode_cursor(request.cursor) if request.cursor else np.empty(0, np.int64)
+        shown = decode_cursor(request.cursor).tolist() if request.cursor else []
         read = profile.items[profile.acted if request.seen == "exclude" else profile.strengths < 0]
         companions = self.catalogue.companions(shown, ("thread", "story")) + self.catalogue.companions(read, ("story",))
         items = self._allowed(profile, request, [read, shown, left_out, request.exclude, companions])
@@ -124,7 +127,7 @@ class Recommender:
             return order(again, items, count)
 
         def repeats(found: list[int]) -> set[int]:
-            return self.duplicates.among(found, [*shown.tolist(), *left_out], self.catalogue) if request.fold else set()
+            return self.duplicates.among(found, [*shown, *left_out], self.catalogue) if request.fold else set()
 
         wanted = (request.pool or min(n * _DIVERSITY_POOL, n + 500)) if request.diversity else n
         spare = _SPARE + wanted // 16 if self.duplicates.are_likely else 0
@@ -132,8 +135,7 @@ class Recommender:
         if request.diversity:
             ranking = diversify(ranking, self._likeness, request.diversity, n)
         has_more = len(items) > len(ranking.items) == n and len(shown) + n < MAX_DEPTH
-        cursor = encode_cursor([*shown.tolist(), *ranking.items]) if has_more else None
-        return self._named(ranking, request.model, cursor)
+        return self._named(ranking, request.model, shown if has_more else None)
 
     def _allowed(self, profile: Profile, request: Request, barred: Sequence[Sequence[int] | Ints]) -> Ints:
         selected = self.catalogue.allowed(request.selection, time.time())
@@ -186,14 +188,14 @@ class Recommender:
 
     def _likeness(self, items: Ints) -> Callable[[int], Floats]:
         """How alike the item at a place is to each of the others."""
-        tables = [model.similar_among(items) for model in self._chosen(AUTO)]
+        tables = [model.similar_between(items, items) for model in self._chosen(AUTO)]
         return lambda place: reduce(
             np.fmax, (one[place] for one in tables), self.catalogue.overlap(items[place], items)
         )
 
     @staticmethod
-    def _named(ranking: Ranking, asked: str, cursor: str | None = None) -> Page:
-        return Page(ranking.scorers[0].name if ranking.items else asked, ranking, cursor)
+    def _named(ranking: Ranking, asked: str, earlier: list[int] | None = None) -> Page:
+        return Page(ranking.scorers[0].name if ranking.items else asked, ranking, earlier)
 
 
 def _reasons(model: Model[Any], state: Any, profile: Profile, items: Ints) -> list[list[Reason]]:

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from recsys.arrays import Floats, Ints, pick
+from recsys.best import best_places
 from recsys.blend.auto import Auto
 from recsys.profiles import Profile
-from recsys.ranking.ordering import Scorer, best_places
+from recsys.ranking.ordering import Scorer
 from recsys.ranking.recommender import AUTO, Page, Recommender, Request
 
 STARTERS = "starters"

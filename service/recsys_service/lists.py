@@ -135,7 +135,7 @@ def make_request(service: Service, reader: Reader, options: ListOptions) -> Requ
         muted=reader.muted_labels(),
     )
     if scope == "subscribed" and not reader.subscriptions:
-        selection = replace(selection, subscribed=("",))  # no group has this name
+        selection = selection._replace(subscribed=("",))  # no group has this name
     request = Request(
         n=options.n,
         model=options.model,

@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from recsys import snapshot
+from recsys.best import best_places, top_items
 from recsys.blend.boosting import best_corrections
 from recsys.blend.descent import fit_network
 from recsys.blend.holdout import HoldOut
 from recsys.blend.item_map import ItemMap
-from recsys.blend.kernels import leading, top_items
+from recsys.blend.kernels import leading
 from recsys.blend.kindred import Kindred
 from recsys.blend.lists import Lists
 from recsys.blend.network import ABSENT
@@ -23,7 +24,6 @@ from recsys.catalogue import Catalogue
 from recsys.content.texts import Texts
 from recsys.dataset import Preference
 from recsys.openmp import provide_openmp
-from recsys.ranking.ordering import best_places
 from recsys.ranking.recommender import Recommender, Request
 from recsys.training import Plan, train
 from tests.library.data import DAY, dataset, genre_documents, genre_fans, profile, with_documents

@@ -98,7 +98,9 @@ def test_answers_do_not_depend_on_the_other_items_asked(model, asked, dtype):
 
 def test_the_table_of_likenesses_agrees_with_each_items_own(model):
     items = np.array([5, 1, 40, RATED_ITEMS, 59, 33, 999, 7])
-    np.testing.assert_allclose(model.similar_among(items), [model.similar(item, items) for item in items], atol=1e-4)
+    np.testing.assert_allclose(
+        model.similar_between(items, items), [model.similar(item, items) for item in items], atol=1e-4
+    )
 
 
 def test_a_page_is_explained_as_each_of_its_items_is(model):
@@ -135,7 +137,7 @@ def test_odd_data_fits_and_serves(name, case, tmp_path):
     data = ODD_DATA[case]
     snapshot.save(tmp_path, {name: fit(name, data)})
     model = snapshot.load(tmp_path)[name]
-    assert model.similar(0, ITEMS).shape == model.similar_among(ITEMS)[0].shape == ITEMS.shape
+    assert model.similar(0, ITEMS).shape == model.similar_between(ITEMS, ITEMS)[0].shape == ITEMS.shape
     for visitor in [FAN, profile([]), *map(data.profile, range(len(data.keys))[-2:])]:
         if model.personalise(visitor) is not None:
             given = answers(model, visitor, np.union1d(ITEMS, visitor.items))

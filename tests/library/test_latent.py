@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from recsys.best import best_places
 from recsys.content import filters
 from recsys.content.documents import Document
 from recsys.content.latent import Latent
 from recsys.content.rocchio import Rocchio
 from recsys.content.texts import NO_TEXTS, Texts
-from recsys.ranking.ordering import best_places
 from tests.library.data import GENRE_SIZE, best, genre_documents, profile
 
 TEXTS = Texts.fit(genre_documents())

@@ -1,7 +1,6 @@
 """Trying an alert on the stored items."""
 
 import time
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ def preview_alert(service: Service, user: str, spec: AlertSpec, n: int) -> dict[
     query, fields, reader = spec.parsed(), spec.model_dump(exclude_defaults=True), Reader.of(service, user)
     check_examples(reader, spec)
     catalogue, limits = reader.view.catalogue, Limits.of(fields) or Limits(Selection(), (), frozenset())
-    items = catalogue.allowed(replace(limits.selection, audiences=reader.audiences), time.time()).nonzero()[0]
+    items = catalogue.allowed(limits.selection._replace(audiences=reader.audiences), time.time()).nonzero()[0]
     if limits.authors or limits.languages:
         items = items[[limits.admit(catalogue[item]) for item in items.tolist()]]
     interest = interest_of(service, user, fields) if has_profile(fields) else None

@@ -1,0 +1,53 @@
+"""Sharing a training's work with a second thread, which pays wherever the work releases the GIL."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Generic, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+Result = TypeVar("Result")
+
+
+@contextmanager
+def second_thread() -> Iterator[Executor]:
+    """Each of the two gets half of the cores for its matrix products, as BLAS's threads spin while they wait."""
+    import scipy.linalg  # noqa: F401 (it has a BLAS of its own, and only what is loaded can be limited)
+
+    beside = ThreadPoolExecutor(1)
+    with threadpool_limits(max((os.cpu_count() or 1) // 2, 1), "blas"):
+        try:
+            yield beside
+        finally:
+            beside.shutdown(wait=False, cancel_futures=True)  # a training that is stopped must not wait for a long fit
+
+
+class Task(Generic[Result]):
+    """Work that waits in the second thread's queue. Whoever needs it before its turn does it instead."""
+
+    def __init__(self, beside: Executor | None, work: Callable[[], Result]) -> None:
+        self._lock, self._work = threading.Lock(), [work]
+        self._queued = beside.submit(self.result) if beside else None
+
+    def result(self) -> Result:
+        with self._lock:
+            if self._work:
+                self._result = self._work[0]()
+                self._work.clear()  # and with it what the work was given
+        return self._result
+
+    def drop(self) -> None:
+        """Take it out of the queue, unless it has begun."""
+        if self._queued:
+            self._queued.cancel()
+
+
+def results(tasks: Sequence[Task[Result]], progress: Callable[[float], None] = lambda share: None) -> list[Result]:
+    """This thread joins in, from the other end of the queue."""
+    for done, task in enumerate(reversed(tasks)):
+        progress(done / len(tasks))
+        task.result()
+    return [task.result() for task in tasks]
