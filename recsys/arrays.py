@@ -14,6 +14,8 @@ Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 
+_THREADED_FROM = 64  # rows, for which SciPy's LAPACK may wake threads that fight with numpy's
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -114,8 +116,11 @@ def _multiply_rows(table: Floats, rows: Ints, vector: Floats, products: Floats) 
 
 def solve(matrix: Floats, targets: Floats) -> Floats:
     """For a matrix that is positive definite. On a small one, numpy's checks take longer than the work."""
-    _, solution, failure = _lapack().dposv(matrix, targets)
-    return np.linalg.solve(matrix, targets) if failure else cast(Floats, solution)
+    if len(matrix) < _THREADED_FROM:
+        _, solution, failure = _lapack().dposv(matrix, targets)
+        if not failure:
+            return cast(Floats, solution)
+    return np.linalg.solve(matrix.astype(np.float64, copy=False), targets)
 
 
 @cache

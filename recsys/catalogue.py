@@ -133,9 +133,14 @@ class Catalogue:
                 allowed.flags.writeable = False
             return allowed
 
+    @property
+    def has_companions(self) -> bool:
+        """Whether any item is in a thread or a story."""
+        return bool(self._index.get("thread") or self._index.get("story"))
+
     def companions(self, items: Sequence[int] | Ints, facets: Sequence[Literal["thread", "story"]]) -> list[int]:
         """The items that share a thread or story with any of these."""
-        if not len(items) or not any(map(self._index.get, facets)):
+        if not len(items) or not self.has_companions:
             return []
         with self._lock:
             indexes = [(facet, index) for facet in facets if (index := self._index.get(facet))]

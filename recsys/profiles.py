@@ -13,7 +13,7 @@ from recsys.arrays import Bools, Floats, Ints, compiled
 from recsys.content.texts import NO_TEXTS, Texts
 from recsys.feedback import RATING, Feedback
 from recsys.scale import Scale
-from recsys.sparse import kept_starts, owners
+from recsys.sparse import owners
 from recsys.weighting import LIKED, Weighting
 
 NOBODY = 0
@@ -108,7 +108,10 @@ class Interactions(Opinions):
 
     def where(self, keep: Bools) -> Self:
         """The same users and items, with only these rows."""
-        return self if keep.all() else replace(self, **self.columns(keep), starts=kept_starts(self.starts, keep))
+        if keep.all():
+            return self
+        rows = np.flatnonzero(keep)
+        return replace(self, **self.columns(rows), starts=rows.searchsorted(self.starts))
 
 
 def _summarise(starts: Ints, feedback: Feedback, events: Sequence[str], weighting: Weighting) -> tuple[Any, ...]:

@@ -40,7 +40,8 @@ def grouped(rows: Ints, row_count: int) -> tuple[NDArray[np.int64], NDArray[np.i
     (array([0, 1, 1, 3]), array([1, 0, 2]))
     """
     starts, order = np.zeros(row_count + 1, np.int64), np.empty(len(rows), np.int64)
-    _group(np.require(rows, np.int32, "CW"), starts, order)
+    if len(rows):  # importing an empty matrix must run no kernel
+        _group(np.require(rows, np.int32, "CW"), starts, order)
     return starts, order
 
 
@@ -72,9 +73,8 @@ class Rows:
     @classmethod
     def of(cls, rows: Ints, columns: Ints, values: Floats, row_count: int) -> Self:
         starts, order = grouped(rows, row_count)
-        return cls(
-            read_only(starts), read_only(columns[order].astype(np.int32)), read_only(values[order].astype(np.float32))
-        )
+        own_columns, own_values = columns.astype(np.int32, copy=False), values.astype(np.float32, copy=False)
+        return cls(read_only(starts), read_only(own_columns.take(order)), read_only(own_values.take(order)))
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -93,7 +93,7 @@ class Rows:
 
     @property
     def entry_rows(self) -> Ints:
-        return np.arange(len(self)).repeat(np.diff(self.starts))
+        return np.arange(len(self)).repeat(self.starts[1:] - self.starts[:-1])
 
     def where(self, keep: Bools) -> "Rows":
         """The same rows, with only these entries."""
@@ -112,8 +112,19 @@ class Rows:
     def weighted_sum(self, weights: Floats) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """The sum of the rows, each times its weight: the columns that are used, and their values."""
         columns, matrix = self.compact()
-        sums = np.bincount(matrix.columns, self.values * weights.repeat(np.diff(self.starts)))
-        return columns, sums.astype(np.float32)
+        return columns, matrix.column_sums(weights, len(columns)).astype(np.float32)
+
+    def column_sums(self, weights: Floats | Bools, width: int) -> NDArray[np.float64]:
+        """The same, with a value for every column."""
+        _add_weighted(*self.arrays, weights.astype(np.float64), sums := np.zeros(width))
+        return sums
+
+
+@compiled
+def _add_weighted(starts: Ints, columns: Ints, values: Floats, weights: Floats, sums: Floats) -> None:
+    for row in range(len(weights)):
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1] if weights[row] else 0)):
+            sums[np.uint32(columns[entry])] += weights[row] * values[entry]
 
 
 @compiled

@@ -1,6 +1,7 @@
 """Recommending and evaluating from data frames, with no server."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +43,8 @@ class Engine:
         if isinstance(items, str) or not isinstance(items, Iterable):
             return self.predict(user, [items], model=model)[0]
         known = self._recommender.catalogue.numbers
-        numbers = np.array([known.get(_as_text(item), len(known)) for item in items], np.int64)
+        texts = (item if type(item) is str else _as_text(item) for item in items)
+        numbers = np.fromiter(map(known.get, texts, repeat(len(known))), np.int64)
         return self._recommender.predict(self._profile(user), numbers, model).tolist()
 
     def similar(self, item: Any, n: int = 10, *, model: str = AUTO) -> list[Scored]:
@@ -56,8 +58,7 @@ class Engine:
         return self._stranger if number is None else self._data.profile(number)
 
     def _scored(self, page: Page) -> list[Scored]:
-        ranking = page.ranking
-        return [Scored(self._items[item], score) for item, score in zip(ranking.items, ranking.scores, strict=True)]
+        return list(map(Scored, map(self._items.__getitem__, page.ranking.items), page.ranking.scores))
 
 
 def _as_text(given: Any) -> str:

@@ -1,4 +1,4 @@
-"""Sharing a training's work with a second thread, which pays wherever the work releases the GIL."""
+"""Sharing a training's work among threads, which pays wherever the work releases the GIL."""
 
 import os
 import threading
@@ -7,9 +7,30 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
+from recsys.arrays import Ints
+
 Result = TypeVar("Result")
+
+
+_SMALLEST_PART = 5000  # entries, which take longer than a thread does to start
+_MOST_PARTS = 16
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_all_cores(starts: Ints, work: Callable[[int, int], Result]) -> list[Result]:
+    """Call `work(first, end)` on all cores, for stretches of a sparse matrix's rows that have about as many entries."""
+    count = min(_MOST_PARTS, int(starts[-1]) // _SMALLEST_PART)  # not by the cores, or they would change the rounding
+    if count < 2:
+        return [work(0, len(starts) - 1)]
+    ends = [0, *starts.searchsorted(np.arange(1, count) * starts[-1] // count).tolist(), len(starts) - 1]
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(work, ends, ends[1:]))
 
 
 @contextmanager
@@ -18,7 +39,7 @@ def second_thread() -> Iterator[Executor]:
     import scipy.linalg  # noqa: F401 (it has a BLAS of its own, and only what is loaded can be limited)
 
     beside = ThreadPoolExecutor(1)
-    with threadpool_limits(max((os.cpu_count() or 1) // 2, 1), "blas"):
+    with threadpool_limits(max(cores() // 2, 1), "blas"):
         try:
             yield beside
         finally:

@@ -1,11 +1,12 @@
 """Bayesian matrix factorisation of ratings, with the user folded in from their live profile."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
-from recsys.arrays import Floats, Ints, pick, row_products, rows_among, solve
+from recsys.arrays import Bools, Floats, Ints, pick, row_products, rows_among, solve
 from recsys.best import best_places
 from recsys.collaborative.bayesian_tables import BayesianSettings, Items, Users, learn
 from recsys.collaborative.days import Ratings, opens_day
@@ -88,28 +89,28 @@ class BayesianMf(Model[Rater]):
             return None
         rows = rows[used]
         vectors, weights = items.vectors.take(rows, axis=0).astype(np.float64), items.precisions[rows]
-        prior = users.mean + users.count_slope * np.log(min(max(count, users.fewest), users.most))
-        prior += np.full(count, count**-0.5, np.float32) @ items.hints.take(rows, axis=0)
+        prior = users.mean + users.count_slope * math.log(min(max(count, users.fewest), users.most))
+        prior += np.add.reduce(items.hints.take(rows, axis=0)) * count**-0.5
         surprises = (profile.ratings[used] - self.mean) / self.spread - items.biases[rows] - vectors @ prior
 
         # An item whose own vector is in doubt says less about the user's.
         weighted = vectors.T * weights
         gram, pull = weighted @ vectors, weighted @ surprises
-        gram.flat[:: len(gram) + 1] += weights @ items.variances.take(rows, axis=0)
+        gram.ravel()[:: len(gram) + 1] += weights @ items.variances.take(rows, axis=0)
         errors = surprises - vectors @ solve(gram + users.precision, pull)
         steadiness = min((USER_NOISE_PRIOR + count) / (USER_NOISE_PRIOR + weights @ errors**2), MOST_WEIGHT)
         precision = gram + users.precision / steadiness
 
         if users.day_variance:
-            firsts = opens_day(profile.times[used]).nonzero()[0]
-            biases = _day_biases(weighted, surprises, firsts, precision, users.day_variance * steadiness)
+            opens = opens_day(profile.times[used])
+            biases = _day_biases(weighted, surprises, opens, precision, users.day_variance * steadiness)
             surprises -= biases
             prior[0] += biases @ _RECENCY[-count:] / _RECENCY[-count:].sum()
         vector = prior + solve(precision, weighted @ surprises)
         return Rater(vector.astype(np.float32), prior, precision, profile.items[used], weights * surprises)
 
     def predict(self, state: Rater, items: Ints) -> Floats:
-        return self._ratings(state, items, cautious=False).clip(self.scale.low, self.scale.high)
+        return np.minimum(np.maximum(self._ratings(state, items, cautious=False), self.scale.low), self.scale.high)
 
     def score(self, state: Rater, items: Ints) -> Floats:
         return self._ratings(state, items, cautious=True)
@@ -117,6 +118,8 @@ class BayesianMf(Model[Rater]):
     def candidates(self, state: Rater, items: Ints, n: int) -> Ints:
         """Where many items are judged by their content, the index finds the best of those."""
         assert self.items is not None
+        if not self.texts.term_count:
+            return items
         table, keep = self.items, self.items.rows.take(items, mode="clip") < self.items.rows[-1]
         if len(unrated := np.flatnonzero(~keep)) <= EXACT_UP_TO:
             return items
@@ -149,15 +152,16 @@ class BayesianMf(Model[Rater]):
     def _ratings(self, state: Rater, items: Ints, cautious: bool) -> Floats:
         assert self.items is not None
         table, rows = self.items, self.items.rows.take(items, mode="clip")
-        ratings = row_products(table.vectors, rows, state.vector) + table.biases[rows]
+        ratings = row_products(table.vectors, rows, state.vector)
+        ratings += table.biases.take(rows)
         if len(unrated := (rows == table.rows[-1]).nonzero()[0]):
-            direction = np.append(np.float32(1), state.vector[1:])
-            content = _content(self.texts, table, items[unrated], direction)
-            ratings[unrated] += (
-                content if cautious else np.where(np.isnan(content), table.usual_content @ direction, content)
-            )
+            direction = state.vector.copy()
+            direction[0] = 1
+            missing = np.nan if cautious else table.usual_content @ direction
+            content = _content(self.texts, table, items[unrated], direction) if self.texts.term_count else missing
+            ratings[unrated] += np.where(np.isnan(content), missing, content)
         if cautious:
-            ratings -= table.cautions[rows]
+            ratings -= table.cautions.take(rows)
         return np.asarray(self.mean + self.spread * ratings, np.float32)
 
 
@@ -175,10 +179,11 @@ def _content_weights(texts: Texts, table: Items, direction: Floats) -> tuple[Flo
     return words, topics
 
 
-def _day_biases(weighted: Floats, surprises: Floats, firsts: Ints, precision: Floats, variance: float) -> Floats:
+def _day_biases(weighted: Floats, surprises: Floats, opens: Bools, precision: Floats, variance: float) -> Floats:
     """The bias of each rating's day, solved together with the user's vector by eliminating the days."""
+    firsts = opens.nonzero()[0]
     sums, totals = np.add.reduceat(weighted, firsts, axis=1), np.add.reduceat(weighted[0] * surprises, firsts)
     shares = 1 / (sums[0] + 1 / variance)
     shrunk = sums * shares
     vector = solve(precision - shrunk @ sums.T, weighted @ surprises - shrunk @ totals)
-    return np.repeat((totals - vector @ sums) * shares, np.append(firsts[1:], len(surprises)) - firsts)
+    return np.asarray(((totals - vector @ sums) * shares)[opens.cumsum() - 1])

@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Floats, Ints, pick
+from recsys.arrays import Floats, Ints, compiled, pick, vectorised
 from recsys.profiles import Interactions, Profile
 from recsys.scale import Scale
+from recsys.sparse import kept_starts
 
 DAMPING = 3.0
 """Each bias is averaged with this many imaginary ratings that show none."""
@@ -26,21 +27,14 @@ class Biases:
 
     @classmethod
     def fit(cls, data: Interactions) -> Self:
-        from scipy.sparse import csr_array
-
         rated = ~np.isnan(data.ratings)
         if not rated.any():
             return cls(None, np.zeros(data.item_count, np.float32), data.scale)
-        mean, shape = float(data.ratings.mean(dtype=np.float64, where=rated)), (data.user_count, data.item_count)
-        matrix = csr_array((np.where(rated, data.ratings - np.float64(mean), 0), data.items, data.starts), shape)
-        every_user, every_item = np.ones(data.user_count), np.ones(data.item_count)
-        user_sums, item_sums = matrix @ every_item, every_user @ matrix
-        matrix.data[:] = rated
-        user_counts, item_counts = matrix @ every_item + DAMPING, every_user @ matrix + DAMPING
-        of_users = np.zeros(data.user_count)
-        for _ in range(PASSES):
-            of_items = (item_sums - of_users @ matrix) / item_counts
-            of_users = (user_sums - matrix @ of_items) / user_counts
+        starts, items, ratings = data.starts, data.items, data.ratings
+        if not rated.all():
+            starts, items, ratings = kept_starts(starts, rated), items[rated], ratings[rated]
+        mean, of_items = float(ratings.mean(dtype=np.float64)), np.zeros(data.item_count)
+        _alternate(starts, items, ratings, mean, of_items)
         return cls(mean, of_items.astype(np.float32), data.scale)
 
     def level(self, profile: Profile) -> float:
@@ -52,10 +46,42 @@ class Biases:
             return total / len(adjusted) if len(adjusted) else np.nan
         return (total + DAMPING * self.mean) / (len(adjusted) + DAMPING)
 
+    def levels(self, rated: Interactions) -> NDArray[np.float32]:
+        """`level` for each user of the fit, from only their ratings."""
+        levels, of_items = np.empty(rated.user_count, np.float32), self.of_items.astype(np.float64)
+        _levels(rated.starts, rated.items, rated.ratings, self.mean or 0.0, of_items, levels)
+        return levels
+
     def predict(self, level: float, items: Ints, offsets: Floats | float = 0.0) -> Floats:
         ratings: Floats = level + pick(self.of_items, items, 0) + offsets
         return ratings.clip(self.scale.low, self.scale.high).astype(np.float32)
 
 
-def damped_means(groups: Ints, values: Floats, group_count: int) -> Floats:
-    return np.bincount(groups, values, group_count) / (np.bincount(groups, minlength=group_count) + DAMPING)
+@vectorised
+def _alternate(starts: Ints, items: Ints, ratings: Floats, mean: float, of_items: Floats) -> None:
+    """Each pass finds a user's bias from the items' last ones, and at once adds what it leaves to their next."""
+    counts, sums = np.full(len(of_items), DAMPING), np.zeros(len(of_items))
+    for at in range(len(items)):
+        counts[np.uint32(items[at])] += 1
+    for done in range(PASSES):
+        for user in range(len(starts) - 1):
+            first, end = np.uint64(starts[user]), np.uint64(starts[user + 1])
+            level = _level(items, ratings, first, end, mean, of_items) if done else mean
+            for at in range(first, end):
+                sums[np.uint32(items[at])] += ratings[at] - level
+        for item in range(len(of_items)):
+            of_items[item], sums[item] = sums[item] / counts[item], 0
+
+
+@vectorised
+def _level(items: Ints, ratings: Floats, first: int, end: int, mean: float, of_items: Floats) -> float:
+    total = DAMPING * mean
+    for at in range(first, end):
+        total += ratings[at] - of_items[np.uint32(items[at])]
+    return total / (end - first + DAMPING)
+
+
+@compiled
+def _levels(starts: Ints, items: Ints, ratings: Floats, mean: float, of_items: Floats, levels: Floats) -> None:
+    for user in range(len(levels)):
+        levels[user] = _level(items, ratings, np.uint64(starts[user]), np.uint64(starts[user + 1]), mean, of_items)

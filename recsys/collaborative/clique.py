@@ -9,11 +9,11 @@ from pydantic import Field
 
 from recsys.arrays import Floats, Ints, pick
 from recsys.best import top_items
-from recsys.collaborative.biases import Biases, damped_means
+from recsys.collaborative.biases import Biases
 from recsys.collaborative.pearson import add_rows, ask_nearest, find_clique
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
-from recsys.sparse import Rows, read_only
+from recsys.sparse import Rows, owners, read_only, spans
 
 
 class CliqueSettings(ModelSettings):
@@ -67,24 +67,20 @@ class Clique(Model[Neighbourhood]):
     def fit(cls, data: Interactions, settings: CliqueSettings) -> Self:
         data = data.where(~np.isnan(data.ratings))
         biases, counts = Biases.fit(data), np.diff(data.starts)
-        mean, rater_count = biases.mean or 0.0, int(np.count_nonzero(counts))
-        levels = mean + damped_means(data.users, data.ratings - mean - biases.of_items[data.items], data.user_count)
-        mean_strengths = np.bincount(data.items, data.strengths, data.item_count) / max(rater_count, 1)
+        raters = np.flatnonzero(counts)
+        mean_strengths = np.bincount(data.items, data.strengths, data.item_count) / max(len(raters), 1)
         mean_strengths[np.bincount(data.items, minlength=data.item_count) == 0] = np.nan
-
-        busiest = np.argsort(-counts, kind="stable")[: min(settings.max_neighbours, rater_count)]
-        chosen = busiest[np.argsort(data.keys[busiest])]
-        numbers = np.full(data.user_count, -1)
-        numbers[chosen] = np.arange(len(chosen))
-        kept = np.flatnonzero(numbers[data.users] >= 0)
-        kept = kept[np.argsort(numbers[data.users[kept]], kind="stable")]  # so that each item's raters ascend
-        neighbours, items = numbers[data.users[kept]], data.items[kept]
+        if len(raters) > settings.max_neighbours:
+            raters = np.argsort(-counts, kind="stable")[: settings.max_neighbours]
+        chosen = raters[np.argsort(data.keys[raters])]
+        starts, kept = spans(data.starts, chosen)
+        items = read_only(data.items.take(kept))
         return cls(
             settings,
             data.keys[chosen],
-            read_only(levels[chosen].astype(np.float32)),
-            Rows.of(items, neighbours, data.ratings[kept], data.item_count),
-            Rows.of(neighbours, items, data.strengths[kept], len(chosen)),
+            read_only(biases.levels(data)[chosen]),
+            Rows.of(items, owners(starts), data.ratings.take(kept), data.item_count),
+            Rows(read_only(starts), items, read_only(data.strengths.take(kept))),
             read_only(mean_strengths.astype(np.float32)),
             data.weighting.neutral,
             biases,

@@ -22,7 +22,9 @@ class Ratings:
 def opens_day(times: Floats) -> Bools:
     """Whether each rating is the first of its day. Those without a time share one day."""
     days = np.floor(np.fmax(times, -1e18) / DAY)
-    return np.concatenate([[True], days[1:] != days[:-1]])
+    opens = np.ones(len(days), np.bool_)
+    np.not_equal(days[1:], days[:-1], opens[1:])
+    return opens
 
 
 class Days:

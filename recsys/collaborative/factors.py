@@ -1,12 +1,15 @@
 """Item factors by alternating least squares, and the fold-in that places a user among them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from recsys.arrays import Floats, Ints, prefetch_row, solve, vectorised
 from recsys.sparse import Rows, owners
+from recsys.threads import on_all_cores
 
 FAINTEST_AXIS = 1e-4
 """An axis that regularisation has shrunk below this share of the strongest is dropped, which speeds up serving."""
@@ -35,9 +38,10 @@ def factorise(by_user: Rows, by_item: Rows, recipe: Recipe) -> Floats:
     of_users, of_items = (
         _Side(rows, random.random((len(rows), recipe.factors), np.float32) / 100) for rows in (by_user, by_item)
     )
-    for _ in range(recipe.iterations):
-        of_users.improve(of_items, recipe)
-        of_items.improve(of_users, recipe)
+    with threadpool_limits(1, "blas"):  # its threads would spin while ours work
+        for _ in range(recipe.iterations):
+            of_users.improve(of_items, recipe)
+            of_items.improve(of_users, recipe)
     return of_items.vectors @ of_items.basis
 
 
@@ -49,12 +53,23 @@ class _Side:
 
     def improve(self, other: "_Side", recipe: Recipe) -> None:
         """In the basis that whitens the others, a step costs a row its entries and not the factors squared."""
-        spreads, axes = np.linalg.eigh(other.basis.T @ (other.vectors.T @ other.vectors) @ other.basis)
+        gram = sum(other.in_stretches(lambda rows: other.vectors[rows].T @ other.vectors[rows]))
+        spreads, axes = np.linalg.eigh(other.basis.T @ gram @ other.basis)
         scales = np.sqrt(spreads.clip(min=1e-7 * spreads[-1]) + recipe.regularisation)  # the least are rounding noise
-        self.vectors = self.vectors @ (self.basis @ (axes * scales)).astype(np.float32)
-        self.basis = (axes / scales).T
-        whitened = other.vectors @ (other.basis @ self.basis.T).astype(np.float32)
-        _descend(*self.strengths.arrays, np.float32(recipe.alpha), whitened, self.vectors)
+        turn, self.basis = (self.basis @ (axes * scales)).astype(np.float32), (axes / scales).T
+        whitening, whitened = (other.basis @ self.basis.T).astype(np.float32), np.empty_like(other.vectors)
+        other.in_stretches(lambda rows: np.matmul(other.vectors[rows], whitening, out=whitened[rows]))
+        (starts, columns, values), alpha = self.strengths.arrays, np.float32(recipe.alpha)
+
+        def descend(first: int, end: int) -> None:
+            self.vectors[first:end] = self.vectors[first:end] @ turn
+            _descend(starts[first : end + 1], columns, values, alpha, whitened, self.vectors[first:end])
+
+        on_all_cores(starts, descend)
+
+    def in_stretches(self, work: Callable[[slice], Floats]) -> list[Floats]:
+        """For work that costs every row the same."""
+        return on_all_cores(np.arange(len(self.vectors) + 1), lambda first, end: work(slice(first, end)))
 
 
 @vectorised

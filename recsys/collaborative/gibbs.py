@@ -4,6 +4,7 @@ A user or an item is a vector: a bias, then factors. Ratings are standardised, s
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numba
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from recsys.arrays import Floats, Ints, prefetch_row
 from recsys.collaborative.days import Days, Ratings
 from recsys.sparse import grouped
+from recsys.threads import on_all_cores
 
 USER_NOISE_PRIOR, ITEM_NOISE_PRIOR = 8, 30
 """How many ratings it takes to half believe that a user, or an item, is more or less erratic than the others."""
@@ -93,8 +95,13 @@ class _Side:
         """Draw each vector and its weight. Fills in `errors`, and returns their weighted sum of squares."""
         self.means = self.traits @ (self.slopes @ self.precision).astype(np.float32)
         self.draws = self.random.standard_normal(self.draws.shape, np.float32)
-        own = self.precision.astype(np.float32), self.weights, self.means, self.draws
-        misfits = _draw_rows(self.starts, self.others, values, other.draws, other.weights * precision, *own, errors)
+        shared = self.others, values, other.draws, other.weights * precision, self.precision.astype(np.float32)
+
+        def draw(first: int, end: int) -> Floats:
+            own = (part[first:end] for part in (self.weights, self.means, self.draws))
+            return cast(Floats, _draw_rows(self.starts[first : end + 1], *shared, *own, errors))
+
+        misfits = np.concatenate(on_all_cores(self.starts, draw))
         weights = self.random.chisquare(self.noise_prior + self.counts) / (self.noise_prior + misfits)
         self.weights = weights.clip(max=MOST_WEIGHT).astype(np.float32)
         return float(misfits @ self.weights)

@@ -8,6 +8,7 @@ from recsys.arrays import Floats, Ints, compiled, prefetch
 from recsys.collaborative.item_links import MAX_HISTORY
 from recsys.profiles import Interactions
 from recsys.sparse import Rows, grouped, read_only
+from recsys.threads import on_all_cores
 
 MOST_LINKS = 10_000_000
 """In one table, which every serving process maps: in a larger catalogue, each item keeps fewer."""
@@ -42,15 +43,21 @@ def strongest_links(data: Interactions, pairing: Pairing, count: int, power: flo
     """Up to `count` for each item, raised to `power`. No history may be longer than `MAX_HISTORY`."""
     item_starts, by_item = grouped(data.items, data.item_count)
     gaps, count = GAPS[pairing.closeness > 0], min(count, data.item_count)
-    room = np.minimum(np.diff(item_starts) * len(gaps), count).sum()
-    starts, columns, values = np.zeros_like(item_starts), np.empty(room, np.int32), np.empty(room, np.float32)
+    rooms = np.minimum(np.diff(item_starts) * len(gaps), count)
     factors = pairing.weights, pairing.closeness, pairing.sources, pairing.targets
     weights, closeness, sources, targets = (part.astype(np.float32, copy=False) for part in factors)
     histories, reach = (data.starts, data.users, data.items), (int(gaps[0]), int(gaps[-1]) + 1)
-    links = starts, columns, values
-    _link(item_starts, by_item, histories, reach, weights, closeness, sources, targets, count, links)
-    values[: starts[-1]] **= power
-    return Rows(*map(read_only, (starts, columns[: starts[-1]], values[: starts[-1]])))
+    sizes = np.zeros(data.item_count, np.int64)
+
+    def link(first: int, end: int) -> tuple[Ints, Floats]:
+        room, own = rooms[first:end].sum(), item_starts[first : end + 1]
+        links = _, columns, values = sizes[first:end], np.empty(room, np.int32), np.empty(room, np.float32)
+        used = _link(own, by_item, histories, reach, weights, closeness, sources[first:end], targets, count, links)
+        return columns[:used], values[:used]
+
+    columns, values = map(np.concatenate, zip(*on_all_cores(item_starts, link), strict=True))
+    values **= power
+    return Rows(*map(read_only, (np.append(0, sizes.cumsum()), columns, values)))
 
 
 @compiled
@@ -65,10 +72,11 @@ def _link(
     targets: Floats,
     count: int,
     links: tuple[Ints, Ints, Floats],
-) -> None:
-    (user_starts, users, items), (starts, columns, values) = histories, links
+) -> int:
+    """For the items of `item_starts` and `sources`. Returns how many links it has filled in."""
+    (user_starts, users, items), (sizes, columns, values), top = histories, links, 0
     sums, met = np.zeros(len(targets), np.float32), np.empty(len(targets) + 1, np.uint32)
-    for item in range(len(targets)):
+    for item in range(len(sources)):
         met_count = np.uint64(0)
         for entry in range(item_starts[item], item_starts[item + 1]):
             row, coming = by_item[entry], by_item[min(entry + _AHEAD, len(by_item) - 1)]
@@ -86,7 +94,7 @@ def _link(
                 sums[target] += part
 
         # The row is a heap with its weakest link on top, which starts full of links of no strength.
-        top, size = starts[item], min(int(np.int64(met_count)), count)
+        size = min(int(np.int64(met_count)), count)
         for at in range(top, top + size):
             values[at], columns[at] = -1, 0
         for target in met[:met_count]:
@@ -100,4 +108,5 @@ def _link(
                         break
                     values[top + at], columns[top + at], at = values[top + child], columns[top + child], child
                 values[top + at], columns[top + at] = value, target
-        starts[item + 1] = top + size
+        sizes[item], top = size, top + size
+    return top

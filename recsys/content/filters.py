@@ -64,31 +64,28 @@ class TextModel(Model[State]):
         An event that is not against an item is for it, and so is a rating from "liked" up. A mere glance counts only
         where nothing else is liked. If one side is empty, up to `background` other items take its place.
         """
-        usable, rated = self.texts.has_text(profile.items), ~np.isnan(profile.ratings)
-        liked = usable & np.where(rated, profile.strengths >= LIKED, profile.acted & (profile.strengths > 0))
-        if not liked.any():
-            liked = usable & ~rated & (profile.strengths > 0)
-        others = usable & ~liked & (rated | (profile.strengths < 0))
-        rows = np.sort(np.concatenate([np.flatnonzero(side)[-MAX_EXAMPLES:] for side in (liked, others)]))
+        usable = self.texts.has_text(profile.items)
+        rows, liked, is_one_sided = _choose_examples(usable, profile.strengths, profile.ratings, profile.acted)
         if not len(rows):
             return None
-        drawn = self.background(0 if liked.any() and others.any() else background, profile.items)
+        items, strengths, ratings = profile.items[rows].astype(np.int64), profile.strengths[rows], profile.ratings[rows]
+        if not (is_one_sided and background):
+            return Examples(items, strengths, ratings, liked, np.zeros(len(rows), np.bool_))
+        drawn = self.background(background, profile.items)
         return Examples(
-            np.append(profile.items[rows], drawn),
-            np.append(profile.strengths[rows], np.zeros(len(drawn), np.float32)),
-            np.append(profile.ratings[rows], np.full(len(drawn), np.nan, np.float32)),
-            np.append(liked[rows], np.full(len(drawn), not liked.any())),
+            np.concatenate([items, drawn]),
+            np.concatenate([strengths, np.zeros(len(drawn), np.float32)]),
+            np.concatenate([ratings, np.full(len(drawn), np.nan, np.float32)]),
+            np.concatenate([liked, np.full(len(drawn), not liked[0])]),
             np.arange(len(rows) + len(drawn)) >= len(rows),
         )
 
     def background(self, n: int, without: Ints) -> Ints:
         """Up to n items with text, from all over the collection, and the same ones until the next fit."""
         count = len(self.texts.segments[0].items) if self.texts.document_count else self.texts.item_count
-        if not n:
-            return np.empty(0, np.int64)
         tries = min(count, 2 * n * count // (self.texts.document_count or count or 1))
         drawn = _drawn(count, tries)
-        return drawn[self.texts.has_text(drawn) & ~np.isin(drawn, without)][:n]
+        return drawn[self.texts.has_text(drawn) & (places_in(np.sort(without), drawn) < 0)][:n]
 
     def similar_between(self, anchors: Ints, items: Ints) -> Floats:
         """The mean of two cosines: of the items' tf-idf, and of their topics as far as those are trusted."""
@@ -201,6 +198,24 @@ class LinearModel(TextModel[Linear]):
         found = _added_up([*learned, *((phrase.text, phrase.weight) for phrase in state.phrases)])
         ranked = sorted(found.items(), key=lambda pair: -pair[1])
         return [pair for pair in ranked[:n] if pair[1] > 0] + [pair for pair in ranked[::-1][:n][::-1] if pair[1] < 0]
+
+
+@compiled
+def _choose_examples(usable: Bools, strengths: Floats, ratings: Floats, acted: Bools) -> tuple[Ints, Bools, bool]:
+    """Their rows, which of them are liked, and whether one side has none."""
+    rows, liked = np.empty(len(usable), np.int64), np.empty(len(usable), np.bool_)
+    for glances_count in (False, True):
+        first, likes, others = len(usable), 0, 0
+        for row in range(len(usable) - 1, -1, -1):
+            strength, is_rated = strengths[row], not np.isnan(ratings[row])
+            is_liked = strength >= LIKED if is_rated else strength > 0 and (acted[row] or glances_count)
+            has_room = (likes if is_liked else others) < MAX_EXAMPLES
+            if usable[row] and has_room and (is_liked or is_rated or strength < 0):
+                first, likes, others = first - 1, likes + is_liked, others + (not is_liked)
+                rows[first], liked[first] = row, is_liked
+        if likes:
+            break
+    return rows[first:], liked[first:], likes == 0 or others == 0
 
 
 @lru_cache(maxsize=16)

@@ -30,11 +30,11 @@ class NaiveBayes(LinearModel):
         if (examples := self.examples(profile, background=0)) is None:
             return None
         terms, rows = self.texts.rows(examples.items, "tfidf").compact()
-        everything = int(self.texts.document_frequencies.sum()) + _EXTRA_ARTICLES * self.texts.term_count
+        everything = self.texts.entry_count + _EXTRA_ARTICLES * self.texts.term_count
         collection = (self.texts.frequencies(terms) + _EXTRA_ARTICLES) / everything
-        liked, logs = examples.liked[rows.entry_rows], []
-        for side in (liked, ~liked):
-            counts = np.bincount(rows.columns, rows.values * side, len(terms))
-            own = counts / counts.sum() if side.any() else collection
+        logs = []
+        for side in (examples.liked, ~examples.liked):
+            counts = rows.column_sums(side, len(terms))
+            own = counts / total if (total := counts.sum()) else collection
             logs.append(np.log(_OWN_SHARE * own + (1 - _OWN_SHARE) * collection))
         return Linear(terms, (logs[0] - logs[1]) * trust(np.bincount(rows.columns)))

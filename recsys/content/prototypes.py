@@ -47,9 +47,9 @@ class Prototypes(RatingFilter):
             return None
         levels = Levels.of(examples, self.ratings(examples))
         terms, matrix = self.texts.rows(examples.items, "tfidf").compact()
-        rows, values = matrix.entry_rows, matrix.values * self.usable.take(terms, mode="clip")[matrix.columns]
+        rows, values = matrix.entry_rows, matrix.values * self.usable.take(terms, mode="clip").take(matrix.columns)
         sums = levels.totals(rows, matrix.columns, values, len(terms))
-        products = np.column_stack([np.bincount(rows, values * level[matrix.columns]) for level in sums])
+        products = np.column_stack([np.bincount(rows, values * level.take(matrix.columns)) for level in sums])
         squares = np.square(sums, dtype=np.float64).sum(axis=1)
 
         # Each example is taken out of its own level's sum.

@@ -42,8 +42,8 @@ class Levels:
     def of(cls, examples: Examples, ratings: Floats) -> Self:
         rounded = np.floor(examples.strengths + 0.5)
         steps = np.where(examples.liked, rounded.clip(1, 2), rounded.clip(-2, 0))
-        _, levels, sizes = np.unique(steps, return_inverse=True, return_counts=True)
-        return cls(levels, sizes, ratings, ~examples.background)
+        sizes = np.bincount(steps := (steps + 2).astype(np.int64))
+        return cls(((sizes > 0).cumsum() - 1)[steps], sizes[sizes > 0], ratings, ~examples.background)
 
     def __len__(self) -> int:
         return len(self.sizes)

@@ -27,7 +27,8 @@ class Rocchio(LinearModel):
         if (examples := self.examples(profile, background=0)) is None:
             return None
         liked, disliked = examples.liked, examples.strengths < 0
-        shares = liked / max(liked.sum(), 1) - _DISLIKE_WEIGHT * disliked / max(disliked.sum(), 1)
+        likes, dislikes = np.count_nonzero(liked) or 1, np.count_nonzero(disliked) or 1
+        shares = liked / likes - disliked * (_DISLIKE_WEIGHT / dislikes)
         terms, weights = self.texts.rows(examples.items, "tfidf").weighted_sum(shares)
-        length = np.linalg.norm(weights)
+        length = np.sqrt(weights @ weights)
         return Linear(terms, weights / length) if length else None

@@ -1,18 +1,18 @@
 """What filters learn from: a document's words and fields, as numbered terms."""
 
-from array import array
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from itertools import count
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from recsys.arrays import Ints
+from recsys.arrays import Ints, compiled
 from recsys.content.documents import Document
 from recsys.content.words import lone_characters, plain_text, split_reply, stem, words
 
@@ -34,8 +34,18 @@ STEM = "\x00"
 """A term is a word as it stands, or else begins with the character whose code is its field. So a stem has this one."""
 
 
+_AMOUNTS = (0, ONCE, 1)  # of what is not learned from, of the document's own terms, and of those that it quotes
+_AT_ONCE = 1_000_000  # occurrences
+
+
 def terms_of(document: Document, stemming: bool) -> dict[str, int]:
-    """Each term with its amount. Every word of the title and the text is there, as `Texts.holding` needs."""
+    """Each term with its amount."""
+    terms, _, _, amounts = analyse([document], stemming)
+    return dict(zip(terms, amounts.tolist(), strict=True))
+
+
+def _occurrences(document: Document, stemming: bool) -> tuple[list[str], ...]:
+    """For each of `_AMOUNTS`. Every word of the title and the text is there, as `Texts.holding` needs."""
     text = plain_text(document)
     title, own, quoted, unlearned = map(words, (document.title, *split_reply(text)))
     unlearned += lone_characters(document.title) + lone_characters(text)
@@ -48,8 +58,7 @@ def terms_of(document: Document, stemming: bool) -> dict[str, int]:
     for name, given in document.attributes.items():
         values = given if isinstance(given, list | tuple) else [given]
         fields += [f"{chr(Field.ATTRIBUTE)}{_label(name)}: {_label(value)}" for value in values if _is_plain(value)]
-    amounts = Counter((title + own + fields) * ONCE + quoted)
-    return dict.fromkeys(unlearned, 0) | amounts if unlearned else amounts
+    return unlearned, title + own + fields, quoted
 
 
 def _is_plain(value: object) -> bool:
@@ -70,23 +79,47 @@ def readable(term: str) -> str:
     return _PREFIXES[term[0]] + term[1:] if term[0] in _PREFIXES else term
 
 
-class _Numbers(dict[str, int]):
-    def __missing__(self, term: str) -> int:
-        number = self[term] = len(self)
-        return number
-
-
 def analyse(
     documents: Iterable[Document], stemming: bool
 ) -> tuple[list[str], NDArray[np.int64], NDArray[np.int32], NDArray[np.uint8]]:
     """The terms that occur, where each document's entries start, and each entry's term and amount."""
-    numbers, starts, terms, amounts = _Numbers(), array("q", [0]), array("i"), array("i")
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    met: list[int] = []
+    ends, blocks = [0], []
+
+    def add_up() -> None:
+        sizes = np.zeros(len(ends) // len(_AMOUNTS), np.int64)
+        terms, amounts = np.empty(len(met), np.int32), np.empty(len(met), np.uint8)
+        given = np.fromiter(met, np.int32, len(met)), np.array(ends), len(numbers)
+        size = _add_up(*given, sizes, terms, amounts) if met else 0  # importing `NO_TEXTS` must run no kernel
+        blocks.append((sizes, terms[:size].copy(), amounts[:size].copy()))
+        del met[:], ends[1:]
+
     for document in documents:
-        found = terms_of(document, stemming)
-        terms.fromlist(list(map(numbers.__getitem__, found)))
-        amounts.fromlist(list(found.values()))
-        starts.append(len(terms))
-    return list(numbers), np.asarray(starts), np.asarray(terms), np.minimum(amounts, 255).astype(np.uint8)
+        for terms in _occurrences(document, stemming):
+            met += map(numbers.__getitem__, terms)
+            ends.append(len(met))
+        if len(met) >= _AT_ONCE:
+            add_up()
+    add_up()
+    sizes, columns, amounts = map(np.concatenate, zip(*blocks, strict=True))
+    return list(numbers), np.append(0, sizes.cumsum()), columns, amounts
+
+
+@compiled
+def _add_up(met: Ints, ends: Ints, term_count: int, sizes: Ints, terms: Ints, amounts: Ints) -> int:
+    """An entry for each distinct term of each document, in the order in which they first occur. Returns how many."""
+    entries, size = np.zeros(term_count, np.int64), 0  # each term's last, counted from 1
+    for document in range(len(sizes)):
+        first = size
+        for part, amount in enumerate(_AMOUNTS, len(_AMOUNTS) * document):
+            for term in met[ends[part] : ends[part + 1]]:
+                if entries[term] <= first:
+                    terms[size], amounts[size], size = term, 0, size + 1
+                    entries[term] = size
+                amounts[entries[term] - 1] = min(amounts[entries[term] - 1] + amount, 255)
+        sizes[document] = size - first
+    return size
 
 
 def hashes_of(terms: Sequence[str]) -> NDArray[np.uint64]:

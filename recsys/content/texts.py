@@ -90,6 +90,11 @@ class Texts:
         """The items, ascending, that have been added or replaced since the fit."""
         return np.unique(np.concatenate([np.empty(0, np.int64), *(part.items for part in self.segments[1:])]))
 
+    @cached_property
+    def entry_count(self) -> int:
+        """The sum of all terms' frequencies."""
+        return int(self.document_frequencies.sum())
+
     @property
     def term_count(self) -> int:
         return self.segments[-1].vocabulary.end
@@ -195,8 +200,7 @@ class Texts:
                 own *= _factors(part, weighting, slice(None))
             return self._for_all(sums, np.nan)
         scores = np.full(len(items), np.nan, np.float32)
-        dense = np.zeros(self.term_count, np.float32)
-        dense[terms] = weights
+        (dense := np.zeros(self.term_count, np.float32)).put(terms, weights)
         for part, places, rows in self._locate(items):
             scores[places] = part.sums(rows, dense, _WORTH[weighting]) * _factors(part, weighting, rows)
         return scores
@@ -222,8 +226,11 @@ class Texts:
             values[part.span] = own
         return values
 
-    def _locate(self, items: Ints) -> Iterator[tuple[Segment, Ints, Ints]]:
+    def _locate(self, items: Ints) -> Iterator[tuple[Segment, Any, Ints]]:
         """Segments, each with the places in `items` of those whose last version it holds, and their rows."""
+        if len(self.segments) == 1 and not np.count_nonzero(items >= self.item_count):
+            yield self.segments[0], slice(None), items.astype(np.int64)
+            return
         places = np.arange(len(items))
         for part in reversed(self.segments):
             rows = part.rows(items)

@@ -51,6 +51,8 @@ class Duplicates:
     def among(self, items: Sequence[int], shown: Sequence[int], catalogue: Catalogue) -> set[int]:
         """Those of `items` that repeat one before them, or one that has been `shown`."""
         is_long, too_plain, texts = self._is_long, self._too_plain, self.texts
+        if not is_long:
+            return set()
         new, old = (
             [item for item in part if item < len(is_long) and is_long[item] and item not in too_plain]
             for part in (items, shown)

@@ -106,11 +106,11 @@ class Recommender:
 
     def predict(self, profile: Profile, items: Ints, model: str = AUTO) -> Floats:
         """The ratings that the user would give. NaN where nobody has rated anything."""
-        ratings = np.full(len(items), np.nan, np.float32)
+        ratings, unknown = np.full(len(items), np.nan, np.float32), np.arange(len(items))
         for name in dict.fromkeys([check_model(model), AUTO, _LAST_RESORT]):
-            unknown, predictor = np.isnan(ratings), self.models.get(name)
-            if predictor and unknown.any():
+            if len(unknown) and (predictor := self.models.get(name)):
                 ratings[unknown] = predictor.predict_for(profile, items[unknown])
+                unknown = np.isnan(ratings).nonzero()[0]
         return ratings
 
     def page(self, scorers: Iterator[Scorer], profile: Profile, request: Request, left_out: Sequence[int]) -> Page:

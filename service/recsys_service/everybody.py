@@ -12,6 +12,7 @@ import orjson
 from threadpoolctl import threadpool_limits
 
 from recsys.profiles import user_key
+from recsys.threads import cores
 from recsys_service import lists
 from recsys_service.list_options import ListOptions
 from recsys_service.readers import Reader
@@ -29,7 +30,7 @@ def all_lists(service: Service, options: ListOptions, processes: int | None = No
     """Batches of JSON Lines, each with how many users it holds. None of the lists is an impression."""
     size = _ENTRIES_AT_ONCE // options.n
     batches = (users[at : at + size] for users in service.store.users.batches() for at in range(0, len(users), size))
-    processes = processes or min(_cores(), service.store.users.counts()[0] // USERS_PER_PROCESS)
+    processes = processes or min(cores(), service.store.users.counts()[0] // USERS_PER_PROCESS)
     if processes < 2:
         yield from (_lines(service, users, options) for users in batches)
         return
@@ -70,7 +71,3 @@ def _end_with_parent() -> None:
 
 def _lines_elsewhere(users: Sequence[str], options: ListOptions) -> tuple[int, bytes]:
     return _lines(_own_service, users, options)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
