@@ -94,7 +94,7 @@ def rows_among(known: Ints) -> NDArray[np.int32]:
 
 
 @vectorised
-def row_product(table: Floats, row: int, vector: Floats) -> np.float32:
+def row_product(table: Floats, row: np.uint64, vector: Floats) -> np.float32:
     total = np.float32(0)
     for column in range(len(vector)):
         total += table[row, column] * vector[column]

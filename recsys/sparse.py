@@ -41,7 +41,7 @@ def grouped(rows: Ints, row_count: int) -> tuple[NDArray[np.int64], NDArray[np.i
     """
     starts, order = np.zeros(row_count + 1, np.int64), np.empty(len(rows), np.int64)
     if len(rows):  # importing an empty matrix must run no kernel
-        _group(np.require(rows, np.int32, "CW"), starts, order)
+        _group(np.require(rows, np.int32, ("C", "W")), starts, order)
     return starts, order
 
 
@@ -139,8 +139,8 @@ def _compact(columns: Ints, used: Ints, places: Ints) -> int:
     for word in range(len(bits)):
         before[word], count = count, count + count_bits(bits[word])
     for at, column in enumerate(columns):
-        word = np.uint64(column) >> six
-        place = before[word] + count_bits(bits[word] & ((one << (np.uint64(column) & low)) - one))
+        own = np.uint64(column) >> six
+        place = before[own] + count_bits(bits[own] & ((one << (np.uint64(column) & low)) - one))
         places[at], used[np.uint64(place)] = place, column
     return count
 

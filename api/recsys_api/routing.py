@@ -35,10 +35,10 @@ from recsys_api.metrics import observe
 from recsys_api.pace import Pace
 from recsys_api.problems import MEDIA_TYPE, Problem, as_problem
 from recsys_profiles.attempts import Attempts
+from recsys_profiles.tokens import TOKEN
 from recsys_service.callers import OPERATOR, Caller
 from recsys_service.fields import MAX_BATCH_ROWS
 from recsys_service.service import Service
-from recsys_service.users import TOKEN
 
 Row = TypeVar("Row")
 Result = TypeVar("Result")

@@ -51,6 +51,8 @@ class Connection:
 
     def send(self, commands: Sequence[Command]) -> list[Any]:
         """Run commands, each on keys of one slot, in one round trip a server. The last runs after all the others."""
+        if not commands:
+            return []
         try:
             return _checked((self._cluster or self._server).send(commands))
         except redis.RedisError as error:

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Literal, NamedTuple
 
 import orjson
 
@@ -23,13 +24,12 @@ _ADD = Script.named("add_feedback")
 _REMOVE = Script.named("remove_feedback", frees_memory=True)
 
 
-@dataclass(frozen=True)
-class Addition:
+class Addition(NamedTuple):
     """Packed records for one user, and notes by a record's place, from 1. An import's serials count from 1 too."""
 
     user: str
     records: bytes
-    notes: Mapping[int, Note] = field(default_factory=dict)
+    notes: Mapping[int, Note] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -76,14 +76,9 @@ class FeedbackLogs:
         for shard, group in by_shard.items():
             touched = [keys.in_shard(shard, part) for part in shared]
             arguments: list[Argument] = [mode, now, name, origin]
-            for addition in group:
-                user, notes = addition.user, addition.notes
+            for user, packed, notes in group:
                 touched += keys.own_keys(shard, user, ("log", "notes", "ids"))
-                arguments += (
-                    user,
-                    addition.records,
-                    orjson.dumps(notes, option=orjson.OPT_NON_STR_KEYS) if notes else b"",
-                )
+                arguments += (user, packed, orjson.dumps(notes, option=orjson.OPT_NON_STR_KEYS) if notes else b"")
             commands.append(_ADD(touched, *arguments))
         return sum(self._redis.send(commands))
 

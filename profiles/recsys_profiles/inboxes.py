@@ -16,7 +16,7 @@ _PARTS = ("inbox", "inbox-order", "unread", "matches", "channels")
 _PAGE, _USERS_AT_ONCE = 200, 200
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which is much slower to build
 class Entry:
     item: str
     alerts: Sequence[str]

@@ -113,10 +113,12 @@ def beside(user: str, name: str) -> str:
 
 
 def of_user(user: str, part: str) -> str:
-    return own_keys(shard_of(user), user, (part,))[0]
+    return f"{_SHARD_STARTS[shard_of(user)]}{part}:{user}"
 
 
 def own_keys(shard: int, user: str, parts: Sequence[str]) -> list[str]:
     """Several at once, for a user whose shard is known."""
-    start = in_shard(shard, "")
-    return [f"{start}{part}:{user}" for part in parts]
+    return [f"{_SHARD_STARTS[shard]}{part}:{user}" for part in parts]
+
+
+_SHARD_STARTS = [in_shard(shard, "") for shard in range(SHARDS)]

@@ -34,9 +34,8 @@ class Server:
         except ValueError as error:
             raise Misconfigured(f"RECSYS_REDIS_URL can't be read: {error}") from None
         self.host = str(given.get("host", "localhost"))
-        self._pool = _open_pool(given, _CONNECT_SECONDS, _REPLY_SECONDS)
-        self._hurried_pool = _open_pool(given, _HURRIED_SECONDS, _HURRIED_SECONDS)
-        self._hurried_links: list[Any] = []
+        self._links = _Links(given, _CONNECT_SECONDS, _REPLY_SECONDS)
+        self._hurried_links = _Links(given, _HURRIED_SECONDS, _HURRIED_SECONDS)
 
     def send(self, commands: Sequence[Command]) -> list[Any]:
         """A command's refusal is returned in the place of its reply."""
@@ -54,28 +53,42 @@ class Server:
         return replies
 
     def close(self) -> None:
-        self._pool.disconnect()
-        self._hurried_pool.disconnect()
+        self._links.close()
+        self._hurried_links.close()
 
     def _exchange(self, commands: Sequence[Command]) -> list[Any]:
-        if is_hurried():
-            # Few hurried calls run at once, so their links are kept at hand: the pool's bookkeeping costs half a call.
-            link, give_back = self._hurried_link(), self._hurried_links.append
-        else:
-            link, give_back = self._pool.get_connection(), self._pool.release
+        links = self._hurried_links if is_hurried() else self._links
+        link = links.take()
         try:
             return _converse(link, commands)
         except BaseException:
             link.disconnect()  # unread replies must not reach the next caller
             raise
         finally:
-            give_back(link)
+            links.give_back(link)
 
-    def _hurried_link(self) -> Any:
+
+class _Links:
+    """A pool of connections, with a few kept at hand: its bookkeeping costs half a call."""
+
+    def __init__(self, given: dict[str, Any], connect_seconds: float, reply_seconds: float) -> None:
+        waits = {"timeout": reply_seconds, "socket_timeout": reply_seconds, "socket_connect_timeout": connect_seconds}
+        settings = {"max_connections": 64, "retry": Retry(NoBackoff(), 0)} | waits | given | {"protocol": 2}
+        self._pool: Any = redis.BlockingConnectionPool(**settings)  # type: ignore[no-untyped-call]
+        self._at_hand: list[Any] = []
+        self._most_at_hand = self._pool.max_connections // 16  # whoever waits for the pool can't get these
+
+    def take(self) -> Any:
         try:
-            return self._hurried_links.pop()
+            return self._at_hand.pop()
         except IndexError:
-            return self._hurried_pool.get_connection()
+            return self._pool.get_connection()
+
+    def give_back(self, link: Any) -> None:
+        (self._at_hand.append if len(self._at_hand) < self._most_at_hand else self._pool.release)(link)
+
+    def close(self) -> None:
+        self._pool.disconnect()
 
 
 def _converse(link: Any, commands: Sequence[Command]) -> list[Any]:
@@ -88,9 +101,3 @@ def _converse(link: Any, commands: Sequence[Command]) -> list[Any]:
         except redis.ResponseError as error:
             replies.append(error)
     return replies
-
-
-def _open_pool(given: dict[str, Any], connect_seconds: float, reply_seconds: float) -> Any:
-    waits = {"timeout": reply_seconds, "socket_timeout": reply_seconds, "socket_connect_timeout": connect_seconds}
-    settings = {"max_connections": 64, "retry": Retry(NoBackoff(), 0)} | waits | given | {"protocol": 2}
-    return redis.BlockingConnectionPool(**settings)  # type: ignore[no-untyped-call]

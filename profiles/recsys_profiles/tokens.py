@@ -18,6 +18,8 @@ from recsys_profiles import keys
 from recsys_profiles.connection import Connection, Script
 from recsys_profiles.fields import Fields, decode_fields
 
+TOKEN, FEED, INBOX = "token", "feed", "inbox"
+
 _SET = Script.named("set_token")
 _END = Script.named("end_token", frees_memory=True)
 

@@ -3,6 +3,7 @@
 import hashlib
 import heapq
 import secrets
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ import numpy as np
 
 from recsys.errors import Unavailable
 from recsys_profiles import keys, records
-from recsys_profiles.connection import Command, Connection, Script
+from recsys_profiles.connection import Argument, Command, Connection, Script
 from recsys_profiles.feedback import Addition, FeedbackLogs, History
 from recsys_profiles.fields import CLEAR_IF_UNCHANGED, Fields, decode_fields, encode_changes
 from recsys_profiles.head import READ_HEAD, Head
@@ -54,11 +55,15 @@ class Users:
 
     def change(self, users: Sequence[tuple[str, Fields]]) -> int:
         """Create users or change their declared profiles. Returns how many are now different."""
-        commands = [
-            _CHANGE([keys.beside(user, "users"), keys.of_user(user, "profile")], user, *encode_changes(changes))
-            for user, changes in users
-        ]
-        return sum(self._redis.send(commands))
+        commands: list[Command] = []
+        only_named: defaultdict[str, list[Argument]] = defaultdict(list)
+        for user, changes in users:
+            index = keys.beside(user, "users")
+            if changes:
+                commands.append(_CHANGE([index, keys.of_user(user, "profile")], user, *encode_changes(changes)))
+            else:
+                only_named[index] += (0, user)
+        return sum(self._redis.send(commands + [("ZADD", index, "NX", *own) for index, own in only_named.items()]))
 
     def amend(self, user: str, changes: Fields) -> None:
         """Change a declared profile, but bring no erased user back."""
@@ -82,6 +87,8 @@ class Users:
             after = None
             while users := [user.decode() for user in self._redis.call(*self._after(shard, after, _PAGE))]:
                 yield users
+                if len(users) < _PAGE:
+                    break
                 after = users[-1]
 
     def counts(self) -> tuple[int, int]:

@@ -74,11 +74,11 @@ def _alternate(starts: Ints, items: Ints, ratings: Floats, mean: float, of_items
 
 
 @vectorised
-def _level(items: Ints, ratings: Floats, first: int, end: int, mean: float, of_items: Floats) -> float:
+def _level(items: Ints, ratings: Floats, first: np.uint64, end: np.uint64, mean: float, of_items: Floats) -> float:
     total = DAMPING * mean
     for at in range(first, end):
         total += ratings[at] - of_items[np.uint32(items[at])]
-    return total / (end - first + DAMPING)
+    return float(total / (end - first + DAMPING))
 
 
 @compiled

@@ -65,7 +65,8 @@ class TextModel(Model[State]):
         where nothing else is liked. If one side is empty, up to `background` other items take its place.
         """
         usable = self.texts.has_text(profile.items)
-        rows, liked, is_one_sided = _choose_examples(usable, profile.strengths, profile.ratings, profile.acted)
+        opinions = profile.strengths, profile.ratings, profile.acted
+        rows, liked, is_one_sided = _choose_examples(usable, *opinions, MAX_EXAMPLES)
         if not len(rows):
             return None
         items, strengths, ratings = profile.items[rows].astype(np.int64), profile.strengths[rows], profile.ratings[rows]
@@ -201,7 +202,9 @@ class LinearModel(TextModel[Linear]):
 
 
 @compiled
-def _choose_examples(usable: Bools, strengths: Floats, ratings: Floats, acted: Bools) -> tuple[Ints, Bools, bool]:
+def _choose_examples(
+    usable: Bools, strengths: Floats, ratings: Floats, acted: Bools, most: int
+) -> tuple[Ints, Bools, bool]:
     """Their rows, which of them are liked, and whether one side has none."""
     rows, liked = np.empty(len(usable), np.int64), np.empty(len(usable), np.bool_)
     for glances_count in (False, True):
@@ -209,7 +212,7 @@ def _choose_examples(usable: Bools, strengths: Floats, ratings: Floats, acted: B
         for row in range(len(usable) - 1, -1, -1):
             strength, is_rated = strengths[row], not np.isnan(ratings[row])
             is_liked = strength >= LIKED if is_rated else strength > 0 and (acted[row] or glances_count)
-            has_room = (likes if is_liked else others) < MAX_EXAMPLES
+            has_room = (likes if is_liked else others) < most
             if usable[row] and has_room and (is_liked or is_rated or strength < 0):
                 first, likes, others = first - 1, likes + is_liked, others + (not is_liked)
                 rows[first], liked[first] = row, is_liked

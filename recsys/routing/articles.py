@@ -104,6 +104,7 @@ class _Stems(dict[str, str]):
 _stems = cache(_Stems)
 
 
+@lru_cache(maxsize=1024)  # a query's steps and its triggers both ask
 def key_of(word: str, form: str) -> int:
     """A word that ends in * has the key of a prefix."""
     key = _hash(np.frombuffer(f"{form}:{word.removesuffix('*')}".encode(), np.uint8))

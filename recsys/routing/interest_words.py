@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 
-from recsys.content.documents import Document
-from recsys.content.texts import Texts
 from recsys.routing.interest_vectors import TITLE, Vectors, is_word, stems
 from recsys.routing.interests import Interest
 
@@ -13,9 +11,8 @@ _ByTerm = dict[str, list[tuple[str, float]]]
 class WeighedWords:
     """An article's words with their tf-idf, made ready once for any number of interests."""
 
-    def __init__(self, document: Document, texts: Texts) -> None:
-        vectors = Vectors.of([document], texts)
-        pairs = zip(vectors.rows.columns.tolist(), vectors.rows.values.tolist(), strict=True)
+    def __init__(self, vectors: Vectors, row: int) -> None:
+        pairs = zip(*(part.tolist() for part in vectors.rows.row(row)), strict=True)
         self._values = {vectors.terms[column]: value for column, value in pairs if is_word(vectors.terms[column])}
         self._by_language: dict[str | None, _ByTerm] = {}
 

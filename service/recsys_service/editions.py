@@ -19,7 +19,7 @@ from pydantic import Field
 from recsys.errors import NotFound
 from recsys.profiles import Profile
 from recsys.weighting import LIKED
-from recsys_profiles.tokens import Token
+from recsys_profiles.tokens import FEED, Token
 from recsys_service import atom, declared, lists
 from recsys_service.feedback import add_feedback, newest_event
 from recsys_service.fields import DAY, Name
@@ -28,7 +28,7 @@ from recsys_service.items import is_shown_to
 from recsys_service.list_options import ListOptions
 from recsys_service.readers import Reader
 from recsys_service.service import Service
-from recsys_service.users import FEED, create_secret
+from recsys_service.users import create_secret
 
 CHECK_SECONDS = 15 * 60
 _SOON_SECONDS = 10

@@ -33,12 +33,13 @@ def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller
     store, now = service.store, now_microseconds()
     by_user: defaultdict[str, list[FeedbackInput]] = defaultdict(list)
     for row in rows:
-        caller.must_speak_for(row.user)
         by_user[row.user].append(row)
+    for user in by_user:
+        caller.must_speak_for(user)
     if len(rows) == 1 and (new := _add_known(service, rows[0], now, caller)) >= 0:
         return new
-    item_ids = list(dict.fromkeys(row.item for row in rows))
-    event_names = list(dict.fromkeys(row.event for row in rows if row.event))
+    item_ids = list({row.item: None for row in rows})
+    event_names = list({row.event: None for row in rows if row.event})
     head, items, events = store.feedback.prepare(item_ids, event_names)
     check_ratings(rows, scale := service.scale(head) or Scale())
     if caller.user is not None:
@@ -196,6 +197,6 @@ def _number_the_rest(intern: Callable[[list[str]], list[int]], wanted: Sequence[
 def _notes(rows: Sequence[FeedbackInput]) -> dict[int, Note]:
     notes: dict[int, Note] = {}
     for place, row in enumerate(rows, 1):
-        if any(given := _noted(row)):
-            notes[place] = {name: value for name, value in zip(NOTED, given, strict=True) if value}
+        if row.id or row.list_id:
+            notes[place] = {name: value for name, value in zip(NOTED, _noted(row), strict=True) if value}
     return notes

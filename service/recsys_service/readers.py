@@ -1,7 +1,7 @@
 """Whoever a list is for: their profile, and what they may and want to see."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +28,7 @@ class Reader:
     view: View
     stored: LiveUser
     key: int
+    _profiles: dict[str | None, Profile] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, service: Service, user: str | None, topic: str | None = None) -> "Reader":
@@ -44,6 +45,11 @@ class Reader:
         return {declared.group_of(source): own["since"] for source, own in self._members("subscription").items()}
 
     def profile(self, topic: str | None = None) -> Profile:
+        if topic not in self._profiles:
+            self._profiles[topic] = self._profile(topic)
+        return self._profiles[topic]
+
+    def _profile(self, topic: str | None) -> Profile:
         own = records.unpack(self.stored.log)
         if len(own) > LONG_HISTORY and is_hurried():
             raise Unavailable("a long history is read at leisure, so that nobody else waits for it")

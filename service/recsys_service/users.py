@@ -3,7 +3,7 @@
 from typing import Any
 
 from recsys.errors import InvalidInput, NotFound
-from recsys_profiles.tokens import Token
+from recsys_profiles.tokens import FEED, INBOX, TOKEN, Token
 from recsys_service.alerts.saving import hand_over_alerts
 from recsys_service.articles.subscriptions import hand_over
 from recsys_service.callers import OPERATOR, Caller
@@ -13,7 +13,6 @@ from recsys_service.fields import format_time, now_microseconds, page_of_ids
 from recsys_service.inputs import UserChanges
 from recsys_service.service import Service
 
-TOKEN, FEED, INBOX = "token", "feed", "inbox"
 MAX_SECRETS = 100
 
 

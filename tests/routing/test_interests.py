@@ -9,6 +9,7 @@ from recsys.content.texts import NO_TEXTS, Texts
 from recsys.errors import InvalidInput
 from recsys.routing.interest_index import InterestIndex
 from recsys.routing.interest_thresholds import best_threshold
+from recsys.routing.interest_vectors import Vectors
 from recsys.routing.interest_words import WeighedWords
 from recsys.routing.interests import MAX_TERMS, Interest, learn_interest
 
@@ -61,7 +62,7 @@ def test_words_are_stemmed_only_on_request_and_highlighted_as_written():
     assert matching(learn_interest(NO_TEXTS, words={"Haus": 1}), [document]) == [False]
     interest = learn_interest(NO_TEXTS, words={"Haus": 3, "Gärten": 1, "alt": -1}, stemming="de")
     assert matching(interest, [document]) == [True]
-    assert WeighedWords(document, NO_TEXTS).best_for(interest) == ["hauser", "garten"]
+    assert WeighedWords(Vectors.of([document], NO_TEXTS), 0).best_for(interest) == ["hauser", "garten"]
 
 
 def test_a_declared_word_counts_though_the_whole_collection_has_it():

@@ -11,6 +11,7 @@ from recsys_api.routes.feeds import atom_reply
 from recsys_api.routes.paging import Paging
 from recsys_api.routing import Call, open_to_tokens, v1_router
 from recsys_api.web.rendering import render
+from recsys_profiles.tokens import INBOX
 from recsys_service import users
 from recsys_service.delivery import channels, digests, exporting, feeds
 from recsys_service.delivery.channels import Retry
@@ -125,7 +126,7 @@ def create_inbox_feed(call: Call, user: Id, body: Annotated[InboxFeedInput, Body
 @router.delete("/users/{user}/inbox/feeds/{feed}", status_code=204)
 @open_to_tokens
 def revoke_inbox_feed(call: Call, user: Id, feed: Id) -> None:
-    users.revoke_secret(call.service, user, users.INBOX, feed)
+    users.revoke_secret(call.service, user, INBOX, feed)
 
 
 @_by_secret.get("/inboxes/{secret}", response_class=Response)

@@ -6,6 +6,7 @@ from fastapi import Body
 
 from recsys_api import replies
 from recsys_api.routing import Call, open_to_tokens, v1_router
+from recsys_profiles.tokens import FEED
 from recsys_service import editions, interests, users
 from recsys_service.editions import FeedInput
 from recsys_service.fields import Id
@@ -76,4 +77,4 @@ def create_feed(call: Call, user: Id, body: Annotated[FeedInput, Body()]) -> Any
 @router.delete("/users/{user}/feeds/{feed}", status_code=204)
 @open_to_tokens
 def revoke_feed(call: Call, user: Id, feed: Id) -> None:
-    users.revoke_secret(call.service, user, users.FEED, feed)
+    users.revoke_secret(call.service, user, FEED, feed)

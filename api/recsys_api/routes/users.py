@@ -8,6 +8,7 @@ from pydantic import Field
 from recsys_api import replies
 from recsys_api.routes.paging import Paging
 from recsys_api.routing import Call, open_to_tokens, v1_router
+from recsys_profiles.tokens import TOKEN
 from recsys_service import users
 from recsys_service.fields import Id, Name
 from recsys_service.inputs import Input, UserChanges, UserInput
@@ -69,4 +70,4 @@ def list_tokens(call: Call, user: Id) -> Any:
 @router.delete("/users/{user}/tokens/{token_id}", status_code=204)
 @open_to_tokens
 def revoke_token(call: Call, user: Id, token_id: Id) -> None:
-    users.revoke_secret(call.service, user, users.TOKEN, token_id)
+    users.revoke_secret(call.service, user, TOKEN, token_id)

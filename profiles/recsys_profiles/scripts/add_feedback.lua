@@ -10,9 +10,9 @@
 local users, counts, receipt = KEYS[1], KEYS[2], KEYS[3]
 local mode, now, random_name, merge_mark = ARGV[1], tonumber(ARGV[2]), ARGV[3], 'merged:' .. ARGV[4]
 local SUBJECT, CONTENT, FEW = 8, 24, 16 -- the bytes of item, kind and topic; all but the serial; when to search
-local NOTHING = {}
+local NOTHING, HEADER_END = {}, '19' -- as text, since Redis is slow to print a Lua number
 
-local function is_rating(record) return record:sub(5, 6) == '\0\0' end
+local function is_rating(records, start) return struct.unpack('<I2', records, (start or 0) + 5) == 0 end
 local function time_of(record) return (struct.unpack('<i8', record, 17)) end
 local function serial_of(record) return (struct.unpack('<I4', record, CONTENT + 1)) end
 
@@ -35,7 +35,7 @@ end
 
 local function has_ratings(records)
   for at = 0, #records - 1, RECORD do
-    if is_rating(records:sub(at + 1, at + SUBJECT)) then return true end
+    if is_rating(records, at) then return true end
   end
 end
 
@@ -43,7 +43,7 @@ end
 local function add(user, log_key, notes_key, ids_key, new, notes)
   -- Bringing a log into Lua takes time by its length, and new events need nothing from it but the header.
   local size, is_whole = #new / RECORD, mode == 'import' or has_ratings(new)
-  local log = is_whole and (redis.call('GET', log_key) or '') or redis.call('GETRANGE', log_key, 0, HEADER - 1)
+  local log = is_whole and (redis.call('GET', log_key) or '') or redis.call('GETRANGE', log_key, '0', HEADER_END)
   local room = is_whole and #log or redis.call('STRLEN', log_key)
   if log == '' then
     redis.call('ZADD', users, 'NX', 0, user)
@@ -74,10 +74,11 @@ local function add(user, log_key, notes_key, ids_key, new, notes)
   for place = 1, size do
     local record = new:sub((place - 1) * RECORD + 1, place * RECORD)
     local note = notes ~= NOTHING and notes[tostring(place)] or NOTHING
-    local content, subject = record:sub(1, CONTENT), record:sub(1, SUBJECT)
+    local content = record:sub(1, CONTENT)
     local take = not (merged and serial_of(record) <= merged)
     if take and note.id then take = redis.call('SADD', ids_key, note.id) == 1 end
     if take and is_rating(record) then
+      local subject = record:sub(1, SUBJECT)
       local old_place = rated[subject] or (not indexed and search(log, count, subject))
       if old_place then
         -- A rating dated after now, by a wrong clock, must not hold off every true one.
@@ -107,8 +108,8 @@ local function add(user, log_key, notes_key, ids_key, new, notes)
     if not is_whole then log = redis.call('GET', log_key) end
     write_log(log_key, without(log:sub(HEADER + 1, used) .. tail, replaced), serial, name)
   elseif #added > 0 then
-    redis.call('SETRANGE', log_key, used, tail)
-    redis.call('SETRANGE', log_key, 0, header(count + #added, serial, name))
+    redis.call('SETRANGE', log_key, string.format('%d', used), tail)
+    redis.call('SETRANGE', log_key, '0', header(count + #added, serial, name))
   end
   return #added, #added - #replaced
 end
@@ -117,12 +118,15 @@ local taken, growth = redis.call('GET', receipt), 0
 if taken then return tonumber(taken) end
 if mode == 'add known' and redis.call('EXISTS', counts) == 0 then return -1 end
 taken = 0
+local has_learners = #KEYS == 8 or redis.call('EXISTS', KEYS[4]) == 1 -- for one user, not worth asking
 for at = 6, #KEYS, 3 do
   local user, notes = ARGV[at - 1], ARGV[at + 1] == '' and NOTHING or cjson.decode(ARGV[at + 1])
   local new, grown = add(user, KEYS[at], KEYS[at + 1], KEYS[at + 2], ARGV[at], notes)
   taken, growth = taken + new, growth + grown
-  if new > 0 and redis.call('SISMEMBER', KEYS[4], user) == 1 then redis.call('HINCRBY', KEYS[5], user, 1) end
+  if new > 0 and has_learners and redis.call('SISMEMBER', KEYS[4], user) == 1 then
+    redis.call('HINCRBY', KEYS[5], user, 1)
+  end
 end
 if growth ~= 0 then redis.call('HINCRBY', counts, 'feedback', growth) end
-if mode:sub(1, 3) == 'add' then redis.call('SET', receipt, taken, 'EX', 60) end
+if mode:sub(1, 3) == 'add' then redis.call('SET', receipt, taken, 'EX', '60') end
 return taken

@@ -2,12 +2,19 @@
 -- ARGV: the mode (put, patch or delete), the time now, then for each item its id and the fields to change.
 -- Returns for each item 1 if it changed, 0 if it did not, and -1 if there is none to patch or delete.
 local head, numbers, ids, changes, mode = KEYS[1], KEYS[2], KEYS[3], KEYS[4], ARGV[1]
-local function log_change(number) redis.call('ZADD', changes, redis.call('HINCRBY', head, 'revision', 1), number) end
+local revision, count = tonumber(redis.call('HGET', head, 'revision') or 0), redis.call('HLEN', numbers)
+
+-- What all items share is written once, at the end.
+local logged, new_numbers, new_ids, numbered = {}, {}, {}, {}
+local function log_change(number)
+  revision = revision + 1
+  logged[#logged + 1], logged[#logged + 2] = string.format('%d', revision), number
+end
 
 local results, at = {}, 3
 for place = 5, #KEYS do
   local key, id, following = KEYS[place], ARGV[at], at + 2 + 2 * ARGV[at + 1]
-  local number = redis.call('HGET', numbers, id)
+  local number = numbered[id] or redis.call('HGET', numbers, id)
   local deleted = number and redis.call('HEXISTS', key, 'deleted') == 1
   if mode ~= 'put' and not number or mode == 'patch' and deleted then
     results[place - 4] = -1
@@ -17,7 +24,10 @@ for place = 5, #KEYS do
       if ARGV[field + 1] ~= '' then fields[#fields + 1], fields[#fields + 2] = ARGV[field], ARGV[field + 1] end
     end
     redis.call('HSET', key, unpack(fields))
-    log_change(intern(numbers, ids, id))
+    number, count = string.format('%d', count), count + 1
+    numbered[id], new_ids[#new_ids + 1] = number, id
+    new_numbers[#new_numbers + 1], new_numbers[#new_numbers + 2] = id, number
+    log_change(number)
     results[place - 4] = 1
   else
     if deleted ~= (mode == 'delete') then
@@ -33,5 +43,12 @@ for place = 5, #KEYS do
   end
   at = following
 end
-redis.call('HSET', head, 'items', redis.call('HLEN', numbers))
+if #new_ids > 0 then
+  redis.call('HSET', numbers, unpack(new_numbers))
+  redis.call('RPUSH', ids, unpack(new_ids))
+end
+if #logged > 0 then
+  redis.call('ZADD', changes, unpack(logged))
+  redis.call('HSET', head, 'items', count, 'revision', revision)
+end
 return results

@@ -17,16 +17,6 @@ local function write_log(key, records, serial, name)
   redis.call('SET', key, header(count, serial, name) .. records .. string.rep('\0', RECORD * math.ceil(count / 8)))
 end
 
--- Gives a name the next number, unless it has one. Numbers count from 0 and are never used twice.
-local function intern(numbers, names, name)
-  local number = redis.call('HGET', numbers, name)
-  if number then return tonumber(number) end
-  number = redis.call('HLEN', numbers)
-  redis.call('HSET', numbers, name, number)
-  if names then redis.call('RPUSH', names, name) end
-  return number
-end
-
 -- Reads from ARGV[at] a count and that many pairs of field and value, where '' clears the field.
 -- Returns whether the hash changed, and where the next argument is.
 local function change_fields(key, at)

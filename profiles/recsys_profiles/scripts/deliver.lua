@@ -2,24 +2,39 @@
 -- KEYS: the shard's users, then for each user their inbox, its order, its unread part, their matches and channels.
 -- ARGV: for each user their id, and a JSON list of [item, entry, alerts' names, time, whether it is read].
 -- Returns the users who have channels to be told.
+local AT_ONCE = 2000 -- `unpack` takes only a few thousand
+
+local function add_pair(members, score, member)
+  members[#members + 1], members[#members + 2] = string.format('%d', score), member
+end
+
+local function add_all(key, members)
+  for at = 1, #members, AT_ONCE do
+    redis.call('ZADD', key, unpack(members, at, math.min(at + AT_ONCE - 1, #members)))
+  end
+end
+
 local to_tell = {}
 for place = 0, #ARGV / 2 - 1 do
   local inbox, order, unread, matches, channels = unpack(KEYS, 5 * place + 2, 5 * place + 6)
   local user = ARGV[2 * place + 1]
   if redis.call('ZSCORE', KEYS[1], user) then
     -- Tallied first: a write for every item and alert could keep the server from everybody else for seconds.
-    local counts, times = {}, {}
+    local counts, times, serial = {}, {}, redis.call('HLEN', inbox)
+    local ordered, waiting = {}, {}
     for _, delivery in ipairs(cjson.decode(ARGV[2 * place + 2])) do
       local item, entry, names, time, is_read = unpack(delivery)
       if redis.call('HSETNX', inbox, item, entry) == 1 then
-        local serial = redis.call('HLEN', inbox)
-        redis.call('ZADD', order, serial, item)
-        if not is_read then redis.call('ZADD', unread, serial, item) end
+        serial = serial + 1
+        add_pair(ordered, serial, item)
+        if not is_read then add_pair(waiting, serial, item) end
         for _, name in ipairs(names) do
           counts[name], times[name] = (counts[name] or 0) + 1, time
         end
       end
     end
+    add_all(order, ordered)
+    add_all(unread, waiting)
     for name, count in pairs(counts) do
       redis.call('HINCRBY', matches, 'count:' .. name, count)
       redis.call('HSET', matches, 'last:' .. name, times[name])

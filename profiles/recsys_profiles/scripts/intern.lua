@@ -1,5 +1,15 @@
 -- KEYS: name -> number, and optionally number -> name and the head. ARGV: the limit, the head's field, the names.
 -- Returns the names' numbers, or nothing if they would pass the limit.
+-- Gives a name the next number, unless it has one. Numbers count from 0 and are never used twice.
+local function intern(numbers, names, name)
+  local number = redis.call('HGET', numbers, name)
+  if number then return tonumber(number) end
+  number = redis.call('HLEN', numbers)
+  redis.call('HSET', numbers, name, number)
+  if names then redis.call('RPUSH', names, name) end
+  return number
+end
+
 local total = redis.call('HLEN', KEYS[1])
 if total + #ARGV - 2 > tonumber(ARGV[1]) then
   local new = 0

@@ -36,7 +36,7 @@ def preview_alert(service: Service, user: str, spec: AlertSpec, n: int) -> dict[
         newest, total = items[np.argsort(-catalogue.dates(items), kind="stable")[:n]].tolist(), len(items)
     ids = [catalogue.ids[item] for item in newest]
     found = [
-        describe_match(item, own, Highlighter(as_document(own), reader.view.texts).words(query, interest))
+        describe_match(item, own, Highlighter([as_document(own)], reader.view.texts).words(0, query, interest))
         for item, own in zip(ids, service.store.items.read(ids), strict=True)
     ]
     return {"understood": query and str(query), "total": int(total), "items": found}

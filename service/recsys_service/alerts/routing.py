@@ -61,21 +61,22 @@ def _route(service: Service, rows: Sequence[tuple[str, int, dict[str, Any]]]) ->
     ]
     stored = store.alerts.read(list({match[0] for own in found for match in own}))
     grounds = {alert.number: _grounds(alert) for alert in stored}
-    entries, texts = defaultdict(list), service.matcher.texts()
-    for (item, _, _), document, matches in zip(rows, arrivals.documents, found, strict=True):
+    matched = [place for place, matches in enumerate(found) if matches]
+    highlighter = Highlighter([arrivals.documents[place] for place in matched], service.matcher.texts())
+    entries = defaultdict(list)
+    for at, place in enumerate(matched):
         by_user: defaultdict[str, list[Match]] = defaultdict(list)
-        for match in matches:
+        for match in found[place]:
             if match[0] in grounds:
                 by_user[match[1].user].append(match)
-        highlighter = Highlighter(document, texts)
         for user, own in by_user.items():
             names, words, total = [], [], 0.0
             for number, alert, score in own:
                 names.append(alert.name)
-                words += highlighter.words(*grounds[number])
+                words += highlighter.words(at, *grounds[number])
                 total += score
             words = list(dict.fromkeys(words))[:MOST_WORDS]
-            entries[user].append(Entry(item, sorted(names), words, round(total, 4), now))
+            entries[user].append(Entry(rows[place][0], sorted(names), words, round(total, 4), now))
     if users := store.inboxes.deliver(entries):
         store.agenda("deliveries").hasten(users, now)
         service.wake("deliver")

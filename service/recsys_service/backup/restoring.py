@@ -14,7 +14,7 @@ from recsys.errors import InvalidInput
 from recsys.scale import Scale
 from recsys_profiles.inboxes import Entry
 from recsys_profiles.jobs import Pin
-from recsys_profiles.tokens import Ending, Token
+from recsys_profiles.tokens import FEED, Ending, Token
 from recsys_service.backup.files import (
     ALERTS,
     AT_ONCE,
@@ -120,11 +120,10 @@ def _restore_items(service: Service, now: int, items: Sequence[Change]) -> int:
 def _restore_users(service: Service, users: Sequence[Change]) -> int:
     for user, fields in users:
         for token in (Token(user, *pair) for pair in fields.pop("tokens").items()):
-            from recsys_service import editions
-            from recsys_service.users import FEED
-
             service.store.tokens.restore(token)
             if token.details["kind"] == FEED:
+                from recsys_service import editions
+
                 editions.schedule(service, token)
         for source in members(fields, "subscription"):
             if service.store.sources.change(source, {}):

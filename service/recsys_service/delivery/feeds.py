@@ -6,13 +6,13 @@ from typing import Any
 from pydantic import Field
 
 from recsys.errors import NotFound
-from recsys_profiles.tokens import Token
+from recsys_profiles.tokens import INBOX, Token
 from recsys_service import atom
 from recsys_service.alerts.inbox import InboxFilter, find_entries, with_items
 from recsys_service.fields import Name
 from recsys_service.inputs import Input
 from recsys_service.service import Service
-from recsys_service.users import INBOX, create_secret
+from recsys_service.users import create_secret
 
 
 class InboxFeedInput(Input):
