@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.peers.opensearch import OpenSearch
 from benchmarks.speed import alerts, commands, inputs, library, lists, pages, search, starting, writes
 from benchmarks.speed.stage import Stage
-from benchmarks.speed.table import print_heading, print_table
+from benchmarks.speed.table import print_heading, print_table, print_verdicts
 
 ON_EACH_INPUT = {
     "library": library.time_calls,
@@ -89,6 +89,7 @@ def main():
         with surviving("alerts"):
             alerts.time_alerts(given.news[-1], given.alerts, opensearch)
     print_table("Boolean alerts")
+    print_verdicts()
     if failed:
         sys.exit("The table is incomplete. These failed: " + "; ".join(failed))
 

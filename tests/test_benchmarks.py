@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.peers import text
 from benchmarks.speed.inputs import READERS, from_news
-from benchmarks.speed.table import Rival, beneath, print_table, report
+from benchmarks.speed.table import Rival, beneath, print_table, report, unlike
 
 
 def printed(capsys):
@@ -13,19 +13,22 @@ def printed(capsys):
 
 
 @pytest.mark.parametrize(
-    ("rival", "cells"),
+    ("rivals", "cells"),
     [
-        (Rival("A", 4), ["A", "peer", "2.0 s", "0.50"]),
-        (Rival("A", 2.5), ["A", "peer", "2.0 s", "**0.80**"]),
-        (Rival("A", 1), ["A", "peer", "2.0 s", "**2.00**"]),
-        (beneath(("A", 0.5), ("B", 0.5)), ["A + B", "beneath", "2.0 s", "2.00"]),
-        (beneath(("A", 0.5)), ["A", "beneath", "2.0 s", "**4.00**"]),
-        (Rival("A"), ["A: skipped", "", "2.0 s", ""]),
-        (None, ["", "", "2.0 s", ""]),
+        ([Rival("A", 4)], ["2.0 s", "0.50", "A"]),
+        ([Rival("A", 2.5)], ["**2.0 s**", "0.80", "A"]),
+        ([beneath(("A", 0.5), ("B", 0.5))], ["2.0 s", "2.00", "A + B"]),
+        ([beneath(("A", 0.5))], ["**2.0 s**", "4.00", "A"]),
+        ([Rival("A", 1), beneath(("B", 1))], ["2.0 s", "2.00", "2.00", "A", "B"]),
+        ([Rival("A", 1), beneath(("B", 0.8))], ["**2.0 s**", "2.00", "2.50", "A", "B"]),
+        ([unlike(Rival("A", 1))], ["2.0 s", "(2.00)", "A"]),
+        ([unlike(Rival("A", 8)), beneath(("B", 0.5))], ["**2.0 s**", "(0.25)", "4.00", "A", "B"]),
+        ([Rival("A")], ["2.0 s", "skipped", "A"]),
+        ([None], ["2.0 s"]),
     ],
 )
-def test_a_row_is_judged_by_its_rule(capsys, rival, cells):
-    report("a list", "HTTP", "films", 2, rival)
+def test_a_figure_must_meet_one_of_its_rules(capsys, rivals, cells):
+    report("a list", "HTTP", "films", 2, *rivals)
     assert printed(capsys)[-1] == ["a list", "HTTP", *cells]
 
 
@@ -34,10 +37,10 @@ def test_inputs_stand_side_by_side(capsys):
     report("a list", "HTTP", "large", 3, Rival("B", 1))
     report("a search", "HTTP", "large", 5)
     heading, _, *rows = printed(capsys)
-    assert heading[4:] == ["small", "ratio", "large", "ratio"]
+    assert heading[2:] == ["small", "÷ peer", "large", "÷ peer", "peer"]
     assert rows == [
-        ["a list", "HTTP", "A; B", "peer", "1.0 s", "0.25", "3.0 s", "**3.00**"],
-        ["a search", "HTTP", "", "", "", "", "5.0 s", ""],
+        ["a list", "HTTP", "1.0 s", "0.25", "**3.0 s**", "3.00", "A; B"],
+        ["a search", "HTTP", "", "", "5.0 s", "", ""],
     ]
 
 
@@ -51,6 +54,6 @@ def test_readers_of_any_archive_have_a_taste_that_the_peer_can_learn(tmp_path, g
     given = from_news(tmp_path, archive, None)
     assert given.feedback.group_by("user").agg(pl.col("rating").n_unique())["rating"].to_list() == [2] * READERS
 
-    (peer,), user = text.PEERS, given.users[0]
+    peer, user = text.PEERS[0], given.users[0]
     listed = dict(zip(peer.tasks, peer.fit(peer.prepare(given)), strict=True))["auto"](user)
     assert len({item for item, _ in listed} - set(given.feedback.filter(user=user)["item"])) == 10

@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.peers.hosting import Peer
 
-NEIGHBOURS, FACTORS, RATING_FACTORS, LINKS, EASE_ITEMS = 40, 64, 16, 300, 4500
+NEIGHBOURS, RATING_FACTORS, LINKS, EASE_ITEMS = 40, 16, 300, 4500
+ALS = {"factors": 64, "regularisation": 10, "alpha": 2, "iterations": 15}
 MOST_USERS_SQUARED = 7000  # Surprise keeps several matrices of users by users
 
 
@@ -41,7 +42,8 @@ def _implicit_als(data):
     """It solves the user at each request, as it must for a new rating to count."""
     from implicit.cpu.als import AlternatingLeastSquares
 
-    recommend, similar = _fit_implicit(partial(AlternatingLeastSquares, FACTORS, 10, 2), data, recalculate_user=True)
+    settings = {name.replace("isation", "ization"): value for name, value in ALS.items()}
+    recommend, similar = _fit_implicit(partial(AlternatingLeastSquares, **settings), data, recalculate_user=True)
     return recommend, recommend, similar
 
 

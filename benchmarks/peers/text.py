@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import scipy.sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
@@ -80,6 +80,11 @@ def _fit(data):
     return *map(lister, (_svm, _ridge, _bayes, _rocchio)), similar, predict, route
 
 
+def _count_terms(data):
+    CountVectorizer().fit_transform(data[2])
+    return [str]  # only its fit is timed
+
+
 PEERS = [
     Peer(
         "scikit-learn",
@@ -87,5 +92,6 @@ PEERS = [
         ("auto", "latent", "naive-bayes", "rocchio", "similar", "predict", "route"),
         _prepare,
         _fit,
-    )
+    ),
+    Peer("scikit-learn", "sklearn", ("terms",), _prepare, _count_terms),
 ]

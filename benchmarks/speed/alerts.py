@@ -8,15 +8,19 @@ from functools import partial
 import orjson
 
 from benchmarks.harness import Client, batched, fresh_service, seconds, settle, timed, typical_seconds
+from benchmarks.peers.hosting import hosted
 from benchmarks.peers.opensearch import warm_up
 from benchmarks.peers.plain_redis import PlainRedis
 from benchmarks.peers.text import ROUTED_AT_ONCE
 from benchmarks.speed.inputs import read_news, vocabulary
+from benchmarks.speed.lists import under_a_call
 from benchmarks.speed.pages import VISITORS, time_page
 from benchmarks.speed.table import Rival, beneath, report
 from recsys.content.documents import Document
 from recsys.routing.index import AlertIndex
 from recsys.routing.query import parse_query
+from recsys_service.alerts.routing import try_routing
+from recsys_service.inputs import ItemInput
 from tests.support import path
 
 ROUTED, BATCH = 1000, 100
@@ -28,15 +32,19 @@ def time_alerts(archive, sizes, opensearch):
     texts = [" ".join(re.findall(r"[a-z]{1,40}", article["text"].lower())) for article in read_news(archive)]
     items = [{"id": str(number), "text": text} for number, text in enumerate(texts[:ROUTED])]
     queries, saved, index = _make_queries(texts, max(sizes)), 0, AlertIndex()
+    _index(AlertIndex(), {0: queries[0]})  # loads the parser and the kernels
     with fresh_service() as recsys, opensearch.index() if opensearch else contextlib.nullcontext() as percolator:
         for size in sorted(set(sizes)):
             label, new = f"{size:,} alerts", dict(enumerate(queries[saved:size], saved))
-            index.update({number: parse_query(query).compiled() for number, query in new.items()})
+            indexing = seconds(_index, index, new)
             alerts = [{"user": number // 10, "name": number, "query": query} for number, query in new.items()]
             taken = seconds(_save, recsys, alerts)
             theirs = percolator and seconds(percolator.add_queries, new)
             rival = Rival("OpenSearch", theirs and theirs / len(new))
-            report("saving alerts, each", "HTTP", label, taken / len(new), rival)
+            with PlainRedis(recsys) as plain:
+                writing = seconds(plain.append, alerts)
+            under = beneath(("library call", indexing / len(new)), ("Redis writes", writing / len(new)))
+            report("saving alerts, each", "HTTP", label, taken / len(new), rival, under)
             _time_routing(recsys, label, items, index, percolator)
             _time_delivery(recsys, label, items)
             saved = size
@@ -47,6 +55,10 @@ def _make_queries(texts, count):
     common, rng = vocabulary(texts, 0.001, 0.05), random.Random(0)
     drawn = (dict(zip("rabc", (rng.choice(rare), *rng.sample(common, 3)), strict=True)) for _ in range(count))
     return [SHAPES[number % len(SHAPES)].format(**words) for number, words in enumerate(drawn)]
+
+
+def _index(index, queries):
+    index.update({number: parse_query(query).compiled() for number, query in queries.items()})
 
 
 def _save(recsys, alerts):
@@ -61,6 +73,8 @@ def _route(client, items):
 
 
 def _time_routing(recsys, label, items, index, percolator):
+    with PlainRedis(recsys) as plain, hosted([], None) as empty:
+        under_a_read = plain.read(), empty.empty_reply()
     if percolator:
         percolator.merge()
         warm_up(percolator.percolate, [own for batch in batched(items, 10) for own in (batch[:1], batch)])
@@ -72,9 +86,10 @@ def _time_routing(recsys, label, items, index, percolator):
         # It may be quicker in smaller calls.
         splits = {1, min(size, 10), size}
         theirs = percolator and min(typical_seconds(partial(percolator.percolate_in, n), batches) for n in splits)
-        report(what, "HTTP", label, taken, Rival("OpenSearch's percolator", theirs))
-    taken = typical_seconds(index.match, batched([Document(text=item["text"]) for item in items], BATCH))
-    report(f"routing {BATCH} articles", "library", label, taken)
+        call = typical_seconds(index.match, batched([Document(text=item["text"]) for item in items], size))
+        report(what, "library", label, call)
+        under = beneath(("library call", call), *under_a_read)
+        report(what, "HTTP", label, taken, Rival("OpenSearch's percolator", theirs), under)
 
 
 def _time_delivery(recsys, label, items, what="POST to inbox"):
@@ -107,9 +122,10 @@ def time_interests(stage):
     settle(stage.recsys)
     items = given.new_items(3 * BATCH)
     taken = stage.http_seconds("POST", lambda _: "/v1/route", batched(items, ROUTED_AT_ONCE), lambda batch: batch)
-    stage.report(
-        f"routing {ROUTED_AT_ONCE} articles to {len(alerts)} profiles", "HTTP", taken, stage.peers.reply("route")
-    )
+    checked = batched([ItemInput(**item) for item in items], ROUTED_AT_ONCE)
+    under = under_a_call(stage, partial(try_routing, stage.service), checked)
+    what = f"routing {ROUTED_AT_ONCE} articles to {len(alerts)} profiles"
+    stage.report(what, "HTTP", taken, stage.peers.reply("route"), under)
     _time_delivery(stage.recsys, given.label, items, f"POST to inbox, by {len(alerts)} profiles")
     users = given.users[:VISITORS]
     time_page(stage, "the inbox", users, lambda _: "/inbox", lambda user: f"/v1{path('users', user)}/inbox?n=20")

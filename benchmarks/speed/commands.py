@@ -13,11 +13,12 @@ from recsys_service.sources.archives import read_archive
 from tests.support import Recsys
 
 WARMING_ROWS = 3000
+LIBRARY = "recsys.standalone"
 
 
-def _starting_with(what):
-    modules = {"the library": "recsys.standalone, redis", "polars": "polars, redis", "redis-py": "redis"}[what]
-    return f"importing {what}", python_start(modules)
+def starting_with(*modules):
+    """Every command needs redis-py and numpy for the store, and pydantic for the settings."""
+    return "imports", python_start(", ".join(["redis", "numpy", "pydantic_settings", *modules]))
 
 
 def _plain_import(stage):
@@ -39,7 +40,7 @@ def load(stage, is_timed):
         stage.report("Redis memory for a rating", "CLI", each, unit="{:.0f} bytes".format)
         for kind, ours, plain in zip(("feedback", "items"), (feedback, items), _plain_import(stage), strict=True):
             if ours:
-                under = beneath(_starting_with("polars"), ("Redis writes", plain))
+                under = beneath(starting_with("polars"), ("Redis writes", plain))
                 stage.report(f"`recsys import {kind}`", "CLI", ours, under)
     # Compiles the kernels, if this is the first run since they were installed.
     recsys.fit(*(frame if frame is None else frame.head(WARMING_ROWS) for frame in given.frames()), seconds=0)
@@ -52,18 +53,16 @@ def time_commands(stage):
     def quickest(*arguments):
         return min(seconds(run, *arguments) for _ in range(2))
 
-    under = beneath(_starting_with("the library"), ("library call", one_list))
+    under = beneath(starting_with(LIBRARY), ("library call", one_list))
     stage.report("`recsys recommend USER`", "CLI", quickest("recommend", stage.input.users[0]), under)
-    under = beneath(
-        _starting_with("the library"), ("library calls", one_list * stage.input.feedback["user"].n_unique())
-    )
+    under = beneath(starting_with(LIBRARY), ("library calls", one_list * stage.input.feedback["user"].n_unique()))
     stage.report("`recsys recommend --all`", "CLI", seconds(run, "recommend", "--all"), under)
-    stage.report("`recsys status`", "CLI", quickest("status"), beneath(_starting_with("redis-py"), stage.redis.read()))
-    under = beneath(_starting_with("polars"), ("reading every key", seconds(stage.redis.dump)))
+    stage.report("`recsys status`", "CLI", quickest("status"), beneath(starting_with(), stage.redis.read()))
+    under = beneath(starting_with("polars"), ("reading every key", seconds(stage.redis.dump)))
     stage.report("`recsys export`", "CLI", seconds(run, "export", export), under)
     with tempfile.TemporaryDirectory() as folder:
         taken = seconds(Recsys(Path(folder)).run, "restore", export)
-    under = beneath(_starting_with("polars"), ("Redis writes", sum(_plain_import(stage))))
+    under = beneath(starting_with("polars"), ("Redis writes", sum(_plain_import(stage))))
     stage.report("`recsys restore`, with Redis's start", "CLI", taken, under)
 
 
@@ -72,5 +71,5 @@ def time_archive(archive):
     rows = [{"id": number, "title": one.title, "text": one.text} for number, one in enumerate(articles)]
     with tempfile.TemporaryDirectory() as folder, opened(own := Recsys(Path(folder))), PlainRedis(own) as plain:
         taken = seconds(own.run, "import", "news", archive)
-        under = beneath(_starting_with("redis-py"), ("parsing", reading), ("Redis writes", seconds(plain.put, rows)))
+        under = beneath(starting_with(), ("parsing", reading), ("Redis writes", seconds(plain.put, rows)))
     report("`recsys import news`", "CLI", news_label(archive, len(read_news(archive))), taken, under)

@@ -5,12 +5,20 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import seconds, timed_warm, train, typical_seconds, wait_until_idle
+from benchmarks.peers.collaborative import ALS
+from benchmarks.speed.commands import LIBRARY, starting_with
+from benchmarks.speed.lists import like_for_like
 from benchmarks.speed.starting import time_first_list
-from benchmarks.speed.table import beneath
+from benchmarks.speed.table import beneath, unlike
+from recsys.collaborative.als import Als, AlsSettings
 from recsys.content.documents import Document
+from recsys.content.terms import analyse
 from recsys.content.texts import Texts
 from recsys.registry import MODELS
 from recsys_service.datasets import read_dataset, with_texts
+
+OTHER_FITS = ("popular", "als", "bayesian-mf")
+"""The first two search for a setting, and the third samples a posterior, where their peers do neither."""
 
 
 def time_calls(stage):
@@ -18,11 +26,12 @@ def time_calls(stage):
     with threadpool_limits(1):
         for model in given.models:
             taken = typical_seconds(partial(engine.recommend, model=model), given.users)
-            stage.report(f"`{model}` list", "library", taken, peers.call(model))
+            stage.report(f"`{model}` list", "library", taken, like_for_like(model, peers.call(model)))
         stage.report("similar items", "library", typical_seconds(engine.similar, given.items), peers.call("similar"))
         for model in ("auto", "prototypes" if given.is_news else "bayesian-mf"):
             taken = typical_seconds(partial(engine.predict, items=given.to_rank, model=model), given.users)
-            stage.report(f"`{model}` predicting {len(given.to_rank)} ratings", "library", taken, peers.call("predict"))
+            what = f"`{model}` predicting {len(given.to_rank)} ratings"
+            stage.report(what, "library", taken, like_for_like(model, peers.call("predict")))
 
 
 def time_training(stage):
@@ -32,13 +41,18 @@ def time_training(stage):
     if stage.input.is_news:
         documents = [Document(item["title"], item["text"]) for item in stage.input.described]
         fits["texts"] = timed_warm(Texts.fit, documents, stage.service.settings.stemming)[1]
-        stage.report("analysing the texts", "library", fits["texts"], stage.peers.fit("auto"))
+        counting = timed_warm(analyse, documents, False)[1]
+        stage.report("counting the texts' terms", "library", counting, stage.peers.fit("terms"))
+        stage.report("the same, with an index and topics", "library", fits["texts"], unlike(stage.peers.fit("auto")))
     else:
         for name in stage.input.models[1:]:
-            stage.report(f"fitting `{name}`", "library", fits[name], stage.peers.fit(name))
-        stage.report("`recsys.fit`, beside one model", "library", whole, stage.peers.fit("auto"))
-    stage.report("`recsys.fit`", "library", whole, beneath(("each model's fit, once", sum(fits.values()))))
-    under = beneath(("`recsys.fit`", whole))
+            peer = stage.peers.fit(name)
+            stage.report(f"fitting `{name}`", "library", fits[name], unlike(peer) if name in OTHER_FITS else peer)
+        taken = timed_warm(Als.fit, data, AlsSettings(**ALS))[1]
+        stage.report("fitting `als` with the peer's settings", "library", taken, stage.peers.fit("als"))
+    each_once = beneath(("each model's fit, once", sum(fits.values())))
+    stage.report("`recsys.fit`", "library", whole, unlike(stage.peers.fit("auto")), unlike(each_once))
+    under = beneath(starting_with(LIBRARY), ("`recsys.fit`", whole))
     stage.report("`recsys train`", "CLI", stage.first_training, under)
     stage.client()
     stage.report("training, until it is served", "HTTP", seconds(train, stage.recsys), under)

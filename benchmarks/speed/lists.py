@@ -11,9 +11,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Client, seconds, typical_seconds
-from benchmarks.speed.table import Rival, beneath
-from recsys_service.list_options import ListOptions
-from recsys_service.lists import make_list
+from benchmarks.speed.table import Rival, beneath, unlike
+from recsys.ranking.recommender import Request
+from recsys_service.list_options import ListOptions, RankOptions, VisitorOptions
+from recsys_service.lists import make_list, rank, recommend_to_visitor
 from recsys_service.readers import Reader
 from tests.support import path
 
@@ -27,24 +28,37 @@ def new_list(user, **options):
     return f"/v1{path('users', user)}/recommendations?{query}"
 
 
+def like_for_like(model, peer):
+    """`auto` asks several models, and a peer only one."""
+    return unlike(peer) if model == "auto" else peer
+
+
+def in_process(work, cases):
+    with threadpool_limits(1):
+        return typical_seconds(work, cases)
+
+
 def list_seconds(stage, **options):
     """The library's work on the same snapshot, with each profile already fetched."""
     readers = [Reader.of(stage.service, user) for user in stage.input.users]
-    with threadpool_limits(1):
-        return typical_seconds(partial(make_list, stage.service, options=ListOptions(**options)), readers)
+    return in_process(partial(make_list, stage.service, options=ListOptions(**options)), readers)
 
 
 def under_a_list(stage, **options):
     return beneath(("library call", list_seconds(stage, **options)), *stage.under_a_read)
 
 
+def under_a_call(stage, work, cases):
+    """The service's own function, which reads Redis itself."""
+    return beneath(("the call in process", in_process(work, cases)), stage.under_a_read[1])
+
+
 def time_lists(stage):
-    given, peers = stage.input, stage.peers
+    given, peers, service = stage.input, stage.peers, stage.service
 
     def time_list(what, task, **options):
         taken = stage.http_seconds("GET", partial(new_list, **options), given.users)
-        rival = peers.reply(task)
-        stage.report(what, "HTTP", taken, rival if rival and rival.cost else under_a_list(stage, **options))
+        stage.report(what, "HTTP", taken, like_for_like(task, peers.reply(task)), under_a_list(stage, **options))
 
     for model in given.models:
         time_list(f"`{model}` list", model, model=model)
@@ -60,23 +74,33 @@ def time_lists(stage):
         again = stage.http_seconds("GET", lambda user: f"/v1{path('users', user)}/recommendations", given.users[:40])
     stage.report("the same list again", "HTTP", again, beneath(*stage.under_a_read))
 
-    for what in ("similar items", "the same similar items again"):
-        taken = stage.http_seconds("GET", lambda item: f"/v1{path('items', item)}/similar", given.items[:100])
-        stage.report(what, "HTTP", taken, peers.reply("similar"))
+    items, visitor = given.items[:100], Reader.of(service, None)
+    recommender, nobody, numbers = visitor.view.recommender, visitor.profile(), visitor.numbers(items)
+    call = "library call", in_process(lambda number: recommender.similar(number, nobody, Request()), numbers)
+    for what, parts in (("similar items", [call]), ("the same similar items again", [])):
+        taken = stage.http_seconds("GET", lambda item: f"/v1{path('items', item)}/similar", items)
+        stage.report(what, "HTTP", taken, peers.reply("similar"), beneath(*parts, *stage.under_a_read))
     body = {"items": given.to_rank}
     taken = stage.http_seconds("POST", lambda user: f"/v1{path('users', user)}/rank", given.users, lambda _: body)
-    stage.report(f"ranking {len(given.to_rank)} items", "HTTP", taken, peers.reply("predict"))
+    under = under_a_call(stage, partial(rank, service, options=RankOptions(**body)), given.users)
+    stage.report(f"ranking {len(given.to_rank)} items", "HTTP", taken, unlike(peers.reply("predict")), under)
     visits = {
         user: [{"item": item, "event": "like"} for item in given.feedback.filter(user=user)["item"]]
         for user in given.users
     }
     taken = stage.http_seconds("POST", lambda _: "/v1/recommendations", visits.values(), lambda own: {"feedback": own})
-    stage.report("a visitor's list", "HTTP", taken, peers.reply("auto"))
+    checked = [VisitorOptions(feedback=own) for own in visits.values()]
+    under = under_a_call(stage, partial(recommend_to_visitor, service), checked)
+    stage.report("a visitor's list", "HTTP", taken, unlike(peers.reply("auto")), under)
 
+    crowd = "empty replies", _slowest_percent(peers.port, lambda _: "/", given.users)
     for model in ("auto", "latent" if given.is_news else "als"):
         theirs = Rival(peers.fastest(model), _slowest_percent(peers.port, partial(peers.route, model), given.users))
         taken = _slowest_percent(stage.recsys.port, partial(new_list, model=model), given.users)
-        stage.report(f"`{model}` list, 99th percentile of {CLIENTS} clients", "HTTP", taken, theirs)
+        work = CLIENTS * (list_seconds(stage, model=model) + stage.under_a_read[0][1])
+        under = beneath((f"{CLIENTS} library calls and Redis reads", work), crowd)
+        what = f"`{model}` list, 99th percentile of {CLIENTS} clients"
+        stage.report(what, "HTTP", taken, like_for_like(model, theirs), under)
 
 
 def _slowest_percent(port, route, users):

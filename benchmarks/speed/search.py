@@ -5,7 +5,9 @@ from urllib.parse import urlencode
 
 from benchmarks.harness import typical_seconds
 from benchmarks.peers.opensearch import warm_up
+from benchmarks.speed.lists import under_a_call
 from benchmarks.speed.table import Rival
+from recsys_service.search import SearchOptions, search
 from tests.support import path
 
 
@@ -23,6 +25,9 @@ def time_search(stage):
             index.merge()
             warm_up(index.search, given.queries)
             theirs = typical_seconds(index.search, given.queries)
+    user = given.users[0]
     for what, options in (("search", {"personal": 0}), ("search, ordered by taste too", {})):
-        taken = stage.http_seconds("GET", partial(search_route, given.users[0], **options), given.queries)
-        stage.report(what, "HTTP", taken, Rival("OpenSearch", theirs))
+        taken = stage.http_seconds("GET", partial(search_route, user, **options), given.queries)
+        asked = [SearchOptions(q=query, **options) for query in given.queries]
+        under = under_a_call(stage, partial(search, stage.service, user), asked)
+        stage.report(what, "HTTP", taken, Rival("OpenSearch", theirs), under)

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import Client, python_start, seconds, wait_until_idle
+from benchmarks.harness import Client, duration, python_start, seconds, wait_until_idle
 from benchmarks.speed.lists import new_list, under_a_list
-from benchmarks.speed.table import LIMIT, Rival, beneath, megabytes, report
+from benchmarks.speed.table import Rival, beneath, megabytes, report
+from recsys_service.snapshots import SnapshotFolders
 from tests.support import Recsys, wait_for
 
 HELP_SECONDS, DEMO_SECONDS = 0.3, 10
@@ -22,14 +23,18 @@ def time_starting():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         taken = min(seconds(Recsys(folder).run, "--help") for _ in range(5))
-        report("`recsys --help`", "CLI", STATES[1], taken, Rival("its limit", HELP_SECONDS, LIMIT))
+        report("`recsys --help`", "CLI", STATES[1], taken, _limit(HELP_SECONDS))
         for number, state in enumerate(STATES):
             (own := folder / str(number)).mkdir()
             recsys = Recsys(own)
             recsys.env["NUMBA_CACHE_DIR"] = str(folder / "compiled")
             ready, trained = _demo_seconds(recsys)
-            report("`recsys demo`, until its links work", "CLI", state, ready, Rival("its limit", DEMO_SECONDS, LIMIT))
+            report("`recsys demo`, until its links work", "CLI", state, ready, _limit(DEMO_SECONDS))
             report("`recsys demo`, until all is trained", "CLI", state, trained)
+
+
+def _limit(most):
+    return Rival(duration(most), most, "limit")
 
 
 def _demo_seconds(recsys):
@@ -62,5 +67,10 @@ def time_restart(stage):
     stage.report("`recsys serve`, until ready", "CLI", ready, under)
     idle = sum(size.uss for size in sizes) + max(size.rss - size.uss for size in sizes)  # shared pages count once
     one_process = int(subprocess.check_output([sys.executable, "-c", _OWN_SIZE]))
-    under = beneath(("Redis", redis.memory_info().rss), ("a process with the library and FastAPI", one_process))
+    snapshot = SnapshotFolders(stage.service.settings, head := stage.service.store.head()).path(head.snapshot)
+    under = beneath(
+        ("Redis", redis.memory_info().rss),
+        ("a process with the library and FastAPI", one_process),
+        ("the snapshot", sum(file.stat().st_size for file in snapshot.iterdir())),
+    )
     stage.report("idle memory, all processes", "HTTP", idle, under, unit=megabytes)

@@ -4,8 +4,9 @@ import os
 import platform
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,45 +16,64 @@ from benchmarks.harness import duration, redis_version, row
 
 LIBRARIES = ("implicit", "scikit-surprise", "lenskit", "scikit-learn")
 
-
-class Rule(NamedTuple):
-    name: str
-    highest_ratio: float
-
-
-PEER, BENEATH, LIMIT = Rule("peer", 0.5), Rule("beneath", 2), Rule("limit", 1)
+RULES = {"peer": 0.5, "beneath": 2, "limit": 1}
+"""The highest ratio that meets each."""
 
 
 class Rival(NamedTuple):
     name: str
     cost: float | None = None  # None if it was skipped
-    rule: Rule = PEER
+    rule: str = "peer"
+    is_judge: bool = True
 
 
 def beneath(*parts):
     """What a call can't do without, from pairs of a name and a cost."""
-    return Rival(" + ".join(part[0] for part in parts), sum(part[1] for part in parts), BENEATH)
+    return Rival(" + ".join(part[0] for part in parts), sum(part[1] for part in parts), "beneath")
+
+
+def unlike(rival):
+    """A peer that does other work is shown, and judges nothing."""
+    return rival and rival._replace(is_judge=False)
 
 
 def megabytes(size):
     return f"{size / 2**20:,.0f} MB"
 
 
-_rows = defaultdict(dict)
+class Figure(NamedTuple):
+    written: str
+    ours: float
+    rivals: dict[str, Rival]  # by rule
 
+    @property
+    def verdict(self):
+        """One rule that is met is enough, and the first counts."""
+        judges = [rival for rule in RULES if (rival := self.rivals.get(rule)) and rival.cost and rival.is_judge]
+        met = (rival.rule for rival in judges if self.ours / rival.cost <= RULES[rival.rule])
+        return next(met, "missed" if judges else "not judged")
 
-def report(what, interface, label, ours, rival=None, unit=duration):
-    """Note a figure for the next table, and show it meanwhile."""
-    cells = ["", "", unit(ours), ""]
-    if rival and rival.cost is None:
-        cells[0] = f"{rival.name}: skipped"
-    elif rival:
-        ratio = ours / rival.cost
+    def cells(self, rules):
+        return [f"**{self.written}**" if self.verdict == "missed" else self.written, *map(self._ratio, rules)]
+
+    def _ratio(self, rule):
+        if not (rival := self.rivals.get(rule)):
+            return ""
+        if rival.cost is None:
+            return "skipped"
+        ratio = self.ours / rival.cost
         written = f"{ratio:.{0 if ratio >= 10 else 2 if ratio > 0.1 else 3}f}"
-        judged = written if ratio <= rival.rule.highest_ratio else f"**{written}**"
-        cells = [rival.name, rival.rule.name, unit(ours), judged]
-    _rows[what, interface][label] = cells
-    print(what, interface, label, *filter(None, cells), sep="; ", file=sys.stderr, flush=True)
+        return written if rival.is_judge else f"({written})"
+
+
+_rows, _verdicts = defaultdict(dict), Counter()
+
+
+def report(what, interface, label, ours, *rivals, unit=duration):
+    """Note a figure for the next table, and show it meanwhile."""
+    figure = _rows[what, interface][label] = Figure(unit(ours), ours, {one.rule: one for one in rivals if one})
+    _verdicts[figure.verdict] += 1
+    print(what, interface, label, *figure.cells(RULES), sep="; ", file=sys.stderr, flush=True)
 
 
 def print_table(title):
@@ -61,13 +81,22 @@ def print_table(title):
     if not _rows:
         return
     labels = list(dict.fromkeys(label for by_label in _rows.values() for label in by_label))
+    rules = [rule for rule in RULES if any(rule in one.rivals for own in _rows.values() for one in own.values())]
     print(f"\n### {title}\n")
-    row(*(columns := ["what", "through", "beside", "rule", *(cell for label in labels for cell in (label, "ratio"))]))
+    ratios = [f"÷ {rule}" for rule in rules]
+    row(*(columns := ["what", "through", *(cell for label in labels for cell in (label, *ratios)), *rules]))
     row(*["---"] * len(columns))
-    for key, by_label in _rows.items():
-        rivals = ("; ".join(dict.fromkeys(filter(None, (own[at] for own in by_label.values())))) for at in (0, 1))
-        row(*key, *rivals, *(cell for label in labels for cell in by_label.get(label, [""] * 4)[2:]))
+    for key, figures in _rows.items():
+        cells = [figures[label].cells(rules) if label in figures else [""] * (1 + len(rules)) for label in labels]
+        names = ({one.rivals[rule].name: None for one in figures.values() if rule in one.rivals} for rule in rules)
+        row(*key, *chain(*cells), *map("; ".join, names))
     _rows.clear()
+
+
+def print_verdicts():
+    print(
+        "\nFigures by the first rule that they meet:", ", ".join(f"{name} {n}" for name, n in _verdicts.items()) + "."
+    )
 
 
 def print_heading(opensearch):

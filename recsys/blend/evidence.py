@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from recsys.arrays import Bools, Floats, Ints, pick
 from recsys.best import best_places, top_items
 from recsys.blend.item_map import ItemMap
-from recsys.blend.kernels import add_facts, gather, leading, nearness, standardise
+from recsys.blend.kernels import add_facts, gather, joined, leading, nearness, standardise
 from recsys.blend.kindred import Kindred
 from recsys.blend.network import ABSENT
 from recsys.blend.trends import Trends
@@ -112,13 +112,13 @@ class Evidence:
         items = items.astype(np.int64, copy=False)
         found = leading(self.rough, items, n, self._leaders)
         if len(found) == n:  # whoever comes back after a while should meet what is new, whatever the sum says
-            found = np.union1d(found, self.panel.trends.trending(items, _TRENDING))
+            found = joined(found, self.panel.trends.trending(items, _TRENDING))
         asked = {*self.recipe.pulls, *self.extras, *(self.recipe.for_new_items if len(found) < n else ())}
         for name in (TEXT, HABIT):
             if name in asked and (state := self.state(name)) is not None:
                 model, wanted = self.panel.scorers[name], max(n // 2, n - len(found))
                 own = model.candidates(state, items, wanted)
-                found = np.union1d(found, own[best_places(model.score(state, own), wanted)])
+                found = joined(found, own[best_places(model.score(state, own), wanted)])
         return found
 
     def features(self, items: Ints) -> Features:

@@ -34,6 +34,13 @@ def leading(scores: Floats, items: Ints, n: int, leaders: Ints | None) -> Ints:
     return top_items(scores, items, n)
 
 
+def joined(ascending: Ints, others: Ints) -> Ints:
+    """`np.union1d` for distinct `others`, in a third of its time."""
+    both = np.concatenate([ascending, others[places_in(ascending, others) < 0]])
+    both.sort()
+    return both
+
+
 @compiled
 def gather(tallies: Floats, places: Ints, items: Ints, first: int, raw: int, tops: Floats, table: Floats) -> None:
     """The items' tallies over their tops, from the column `first` on, and as they are, `raw` columns further."""
