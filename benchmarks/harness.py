@@ -75,8 +75,8 @@ def opened(recsys):
     return open_service(Settings(data_dir=recsys.folder / "data", api_key=KEY, redis_url=None))
 
 
-def _wait(recsys, condition):
-    wait_for(lambda: recsys.process.poll() is not None or condition(), 3600)
+def _wait(recsys, condition, pause=0.05):
+    wait_for(lambda: recsys.process.poll() is not None or condition(), 3600, pause)
     assert recsys.process.poll() is None, recsys.output()
 
 
@@ -88,7 +88,8 @@ def train(recsys):
 
 
 def settle(recsys):
-    _wait(recsys, lambda: recsys.api.get("/status")["backlog"] == 0)
+    client = Client(recsys.port)
+    _wait(recsys, lambda: orjson.loads(client.send("GET", "/v1/status"))["backlog"] == 0, pause=0.02)
 
 
 def own_redis(recsys):

@@ -14,6 +14,7 @@ def serve(app: FastAPI, listener: socket.socket) -> None:
     # There is no access log, since a URL can hold a secret.
     quiet: dict[str, Any] = {"log_config": None, "access_log": False, "server_header": False, "proxy_headers": False}
     gc.freeze()  # spares the collector the libraries' objects, and requests its pauses
+    gc.enable()
     uvicorn.Server(uvicorn.Config(app, http=_Protocol, ws="none", timeout_graceful_shutdown=5, **quiet)).run([listener])
 
 

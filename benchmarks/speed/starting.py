@@ -47,7 +47,8 @@ def _demo_seconds(recsys):
 
 
 def time_first_list(stage, after):
-    taken = seconds(Client(stage.recsys.port).send, "GET", new_list(stage.input.users[0]))
+    (client := Client(stage.recsys.port)).send("GET", "/healthz")  # connected, as for every other row
+    taken = seconds(client.send, "GET", new_list(stage.input.users[0]))
     stage.report(f"the first list after {after}", "HTTP", taken, under_a_list(stage))
 
 

@@ -94,9 +94,8 @@ def print_table(title):
 
 
 def print_verdicts():
-    print(
-        "\nFigures by the first rule that they meet:", ", ".join(f"{name} {n}" for name, n in _verdicts.items()) + "."
-    )
+    counts = ", ".join(f"{verdict} {count}" for verdict, count in _verdicts.items())
+    print(f"\nFigures, by the first rule that they meet: {counts}.")
 
 
 def print_heading(opensearch):

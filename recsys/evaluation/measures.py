@@ -1,7 +1,6 @@
 """The measures, and their 95% confidence intervals. Users are the sample: each row of an argument is one user."""
 
 import numpy as np
-from scipy.special import stdtrit
 
 from recsys.arrays import Bools, Floats, Ints
 
@@ -59,6 +58,8 @@ def coverage(lists: Ints, item_count: int) -> Estimate:
 def _estimate(value: float, influences: Floats, most: float) -> Estimate:
     """Student's interval, kept within 0 and `most`. One user says nothing of the spread, and gives the whole range."""
     count = len(influences)
+    from scipy.special import stdtrit  # slow to load, and the API needs only this module's labels
+
     margin = stdtrit(count - 1, 0.975) * influences.std(ddof=1) / count**0.5 if count > 1 else np.inf
     low, high = max(value - margin, 0), min(value + margin, max(most, value))
     return {"value": float(value), "low": float(low), "high": float(high)}

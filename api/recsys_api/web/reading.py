@@ -42,12 +42,13 @@ def show_list(visit: Visit) -> Response:
         return visit.redirect("/welcome")
     entries = entries_for(service, reader, listed["items"], choice.topic)
     cursors = browsing.cursors_after(reader, [entry["id"] for entry in entries], cursor)
+    onwards = link("/", chosen, cursor="-").removesuffix("-")  # a cursor needs no escaping
     return visit.page(
         "list.html",
         choice=chosen,
-        rows=[(entry, link("/", chosen, cursor=after)) for entry, after in zip(entries, cursors, strict=True)],
+        rows=[(entry, onwards + after) for entry, after in zip(entries, cursors, strict=True)],
         list_id=listed["list_id"],
-        following=listed["next"] and link("/", chosen, cursor=listed["next"]),
+        following=listed["next"] and onwards + listed["next"],
         sources=list_subscriptions(service, user) if reader.subscriptions else [],
         topics=[topic["name"] for topic in list_topics(service, user)] if browsing.has_topics(reader) else [],
         is_newcomer=is_newcomer,

@@ -42,6 +42,16 @@ def query_string(**parameters: str | None) -> str:
     return link("", parameters)
 
 
+def hidden(fields: Mapping[str, Any]) -> Markup:
+    """Those of a form's fields that have a value."""
+    return _hidden(tuple((name, str(value)) for name, value in fields.items() if value is not None))
+
+
+@lru_cache(maxsize=16)  # every entry of a page repeats them
+def _hidden(fields: tuple[tuple[str, str], ...]) -> Markup:
+    return Markup().join(Markup('<input type="hidden" name="{}" value="{}">').format(*field) for field in fields)
+
+
 @cache
 def rating_buttons(given: int, has_thumbs: bool) -> Markup:
     return Markup(TEMPLATES.get_template("rating_buttons.html").render(given=given, has_thumbs=has_thumbs))
@@ -86,6 +96,7 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals |= {"link": link, "query_string": query_string, "rating_buttons": rating_buttons, "static": static}
+TEMPLATES.globals |= {"link": link, "query_string": query_string, "static": static}
+TEMPLATES.globals |= {"hidden": hidden, "rating_buttons": rating_buttons}
 TEMPLATES.filters |= {"segment": segment, "plural": plural, "ago": ago, "sentence": sentence, "moment": parse_time}
 TEMPLATES.filters["web_url"] = lambda url: web_url(url or "")

@@ -10,10 +10,11 @@ from urllib.parse import urlsplit
 import orjson
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
+from markupsafe import Markup
 from starlette.datastructures import ImmutableMultiDict
 
 from recsys_api.routing import base_url
-from recsys_api.web.rendering import HEADERS, render
+from recsys_api.web.rendering import HEADERS, hidden, render
 from recsys_service.callers import Caller
 from recsys_service.inputs import Checked, checked
 from recsys_service.service import Service
@@ -68,6 +69,10 @@ class Visit:
     def csrf(self) -> str:
         return self._seal("csrf")
 
+    @cached_property
+    def csrf_field(self) -> Markup:
+        return hidden({"csrf": self.csrf})
+
     @property
     def is_scripted(self) -> bool:
         """Whether the page's script asks, which wants no redirect, and an error as plain text."""
@@ -91,7 +96,7 @@ class Visit:
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
         sealed = None if self.is_scripted else self.request.cookies.get(_FLASH)
-        response = render(template, status, visit=self, flash=self._opened(sealed or ""), **values)
+        response = render(template, status, visit=self, flash=sealed and self._opened(sealed), **values)
         if sealed:
             set_cookie(self.request, response, _FLASH, "", 0)
         return response
