@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+from scipy.linalg import lapack
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import seconds, timed_warm, train, typical_seconds, wait_until_idle
@@ -34,6 +36,14 @@ def time_calls(stage):
             stage.report(what, "library", taken, like_for_like(model, peers.call("predict")))
 
 
+def _inversion(stage):
+    """Of a matrix as large as the one that `ease` inverts."""
+    size = len(stage.service.live.view().models["ease"].items)
+    matrix = np.asfortranarray(np.eye(size, dtype=np.float32) + 0.5)
+    factorise, invert = lapack.spotrf, partial(lapack.spotri, overwrite_c=True)
+    return beneath(("LAPACK's inversion", timed_warm(lambda: invert(factorise(matrix)[0]))[1]))
+
+
 def time_training(stage):
     _, whole = stage.fitted
     data = with_texts(stage.service, *read_dataset(stage.service)).interactions
@@ -47,7 +57,8 @@ def time_training(stage):
     else:
         for name in stage.input.models[1:]:
             peer = stage.peers.fit(name)
-            stage.report(f"fitting `{name}`", "library", fits[name], unlike(peer) if name in OTHER_FITS else peer)
+            rivals = [unlike(peer) if name in OTHER_FITS else peer, _inversion(stage) if name == "ease" else None]
+            stage.report(f"fitting `{name}`", "library", fits[name], *rivals)
         taken = timed_warm(Als.fit, data, AlsSettings(**ALS))[1]
         stage.report("fitting `als` with the peer's settings", "library", taken, stage.peers.fit("als"))
     each_once = beneath(("each model's fit, once", sum(fits.values())))

@@ -76,8 +76,9 @@ def _link(
     """For the items of `item_starts` and `sources`. Returns how many links it has filled in."""
     (user_starts, users, items), (sizes, columns, values), top = histories, links, 0
     sums, met = np.zeros(len(targets), np.float32), np.empty(len(targets) + 1, np.uint32)
+    usual_reach = min(reach[1] - reach[0], len(items) / max(len(user_starts) - 1, 1))
     for item in range(len(sources)):
-        met_count = np.uint64(0)
+        met_count, meets_most = np.uint64(0), (item_starts[item + 1] - item_starts[item]) * usual_reach > len(targets)
         for entry in range(item_starts[item], item_starts[item + 1]):
             row, coming = by_item[entry], by_item[min(entry + _AHEAD, len(by_item) - 1)]
             prefetch(users, coming)
@@ -89,9 +90,13 @@ def _link(
             for other in range(first, end):
                 target = np.uint32(items[np.uint64(other)])
                 part = weight * weights[np.uint64(other)] * closeness[np.uint64(other - row + MAX_HISTORY)]
-                met[met_count] = target  # and kept only if it is new: a branch here would be mispredicted
-                met_count += np.uint64((sums[target] == 0) & (part > 0))
+                if not meets_most:
+                    met[met_count] = target  # and kept only if it is new: a branch on that would be mispredicted
+                    met_count += np.uint64((sums[target] == 0) & (part > 0))
                 sums[target] += part
+        for column in range(len(targets) if meets_most else 0):
+            met[met_count] = column
+            met_count += np.uint64(sums[column] > 0)
 
         # The row is a heap with its weakest link on top, which starts full of links of no strength.
         size = min(int(np.int64(met_count)), count)

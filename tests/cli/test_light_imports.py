@@ -11,6 +11,7 @@ import pytest
         ("recsys_service.status, recsys_service.clicks", {"numba", "polars", "httpx"}),
         ("recsys_service.backup, recsys_service.reading.records, recsys_service.reading.feedback", {"numba", "httpx"}),
         ("recsys_service.articles.ingest, recsys_service.sources.archives", {"numba", "polars", "httpx"}),
+        ("recsys.standalone, recsys_api.app", {"scipy.linalg"}),  # which numba loads as soon as any kernel runs
     ],
 )
 def test_slow_libraries_are_not_loaded_without_need(modules, spared):

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from recsys import snapshot
+from recsys.best import best_places
 from recsys.content.documents import Document
 from recsys.registry import MODELS
 from recsys.training import train
@@ -54,6 +55,14 @@ def answers(model, visitor, items):
 @pytest.fixture(scope="module", params=NAMES)
 def model(request):
     return fit(request.param, DATA)
+
+
+@pytest.mark.parametrize("n", [1, 10, len(ITEMS)])
+def test_the_candidates_hold_the_best(model, n):
+    state, items = model.personalise(FAN), ITEMS[1::2]
+    candidates = model.candidates(state, items, n)
+    assert_array_equal(candidates, np.intersect1d(candidates, items))
+    assert np.isin(items[best_places(model.score(state, items), n)], candidates).all()
 
 
 def test_a_planted_taste_is_found(model):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from recsys.content import terms as term_counting
 from recsys.content.documents import Document
 from recsys.content.terms import Field
 from recsys.content.texts import NO_TEXTS, Texts
@@ -83,3 +84,13 @@ def test_a_new_item_is_weighed_as_at_the_fit():
     assert counts(texts, 60, "tfidf") == pytest.approx(counts(texts, 7, "tfidf"))
     assert np.linalg.norm(list(counts(texts, 60, "tfidf").values())) == pytest.approx(1)
     assert_allclose(*texts.topics(np.array([7, 60])))
+
+
+def test_terms_add_up_in_the_order_in_which_they_come(monkeypatch):
+    monkeypatch.setattr(term_counting, "_AT_ONCE", 4)
+    reply = Document(text="tea milk tea\n> milk sugar\n-- \nAnn tea")
+    documents = [reply, Document(), Document(text="tea " * 200), reply]
+    found, starts, columns, amounts = term_counting.analyse(documents, False)
+    entries = [(found[column], amount) for column, amount in zip(columns, amounts.tolist(), strict=True)]
+    own = [("ann", 0), ("tea", 4), ("milk", 3), ("sugar", 1)]
+    assert (entries, starts.tolist()) == ([*own, ("tea", 255), *own], [0, 4, 4, 5, 9])

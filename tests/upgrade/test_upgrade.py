@@ -1,4 +1,4 @@
-"""What the release 0.1.0 left behind, as `make_release.py` recorded it, opens whole."""
+"""What each release left behind, as `make_release.py` recorded it, opens whole."""
 
 import json
 import shutil
@@ -14,9 +14,10 @@ from recsys_service.status import get_status, get_stored_status
 from tests.support import KEY, train, wait_for
 
 
-@pytest.fixture
-def left(tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name("0.1.0.tar.xz"), folder := tmp_path / "left", filter="data")
+@pytest.fixture(params=["0.1.0", "0.2.0"])
+def left(request, tmp_path):
+    archive = Path(__file__).with_name(f"{request.param}.tar.xz")
+    shutil.unpack_archive(archive, folder := tmp_path / "left", filter="data")
     return folder
 
 

@@ -1,0 +1,53 @@
+"""Finding the best few, and the sparse matrices' kernels, each against plain numpy."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from recsys.arrays import rows_among, solve
+from recsys.best import best_places, top_products
+from recsys.sparse import Rows, grouped
+
+
+@given(
+    st.lists(st.sampled_from([0, 1, 2, -1, np.nan, np.inf, -np.inf]), max_size=60),
+    st.integers(0, 70),
+    st.sampled_from([np.float32, np.float64]),
+)
+@settings(derandomize=True, deadline=None)
+def test_the_best_come_first_and_of_equals_the_earliest(scores, n, kind):
+    known = [place for place, score in enumerate(scores) if score == score]
+    assert best_places(np.array(scores, kind), n).tolist() == sorted(known, key=lambda place: -scores[place])[:n]
+
+
+@pytest.mark.parametrize("n", [0, 1, 10, 900])
+@pytest.mark.parametrize("shift", [0, -5])
+def test_skipping_short_rows_loses_none_of_the_best(n, shift):
+    random = np.random.default_rng(n)
+    table = ((random.normal(size=(501, 12)) + shift) * random.lognormal(0, 2, (501, 1))).astype(np.float32)
+    vector, lengths = random.random(12, np.float32), np.append(np.linalg.norm(table[:-1], axis=1), np.float32(np.nan))
+    items = np.arange(1, 1100, 3)
+    known = items[(items % 2 == 0) & (items < 1000)]
+    best = known[np.argsort(-(table[known // 2] @ vector))[:n]]
+    assert_array_equal(top_products(table, lengths, rows_among(np.arange(0, 1000, 2)), vector, items, n), np.sort(best))
+
+
+@given(st.lists(st.sampled_from([0, 1, 62, 63, 64, 127, 128]) | st.integers(0, 5000), max_size=80))
+@settings(derandomize=True, deadline=None)
+def test_entries_are_grouped_and_columns_compacted(numbers):
+    numbers = np.array(numbers, np.int32)
+    starts, order = grouped(numbers, 5001)
+    assert_array_equal(np.diff(starts), np.bincount(numbers, minlength=5001))
+    assert_array_equal(order, numbers.argsort(kind="stable"))
+    used, matrix = Rows(np.array([0, len(numbers)]), numbers, np.ones(len(numbers), np.float32)).compact()
+    assert_array_equal(used, np.unique(numbers))
+    assert_array_equal(used[matrix.columns], numbers)
+
+
+@pytest.mark.parametrize(("size", "ridge"), [(5, 1), (100, 1), (5, -50)])
+def test_small_large_and_indefinite_systems_are_solved(size, ridge):
+    rows, targets = np.random.default_rng(0).normal(size=(size, size)), np.arange(size, dtype=np.float64)
+    matrix = rows.T @ rows + ridge * np.eye(size)
+    assert_allclose(matrix @ solve(matrix, targets), targets, atol=1e-8)
