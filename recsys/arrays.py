@@ -14,6 +14,7 @@ Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 
+_BLOCK = 4096
 _THREADED_FROM = 64  # rows, for which SciPy's LAPACK may wake threads that fight with numpy's
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -112,6 +113,14 @@ def _multiply_rows(table: Floats, rows: Ints, vector: Floats, products: Floats) 
     for at in range(len(rows)):
         is_repeated = at > 0 and rows[at] == rows[at - 1]  # one row often stands for most items
         products[at] = products[at - 1] if is_repeated else row_product(table, np.uint64(rows[at]), vector)
+
+
+def products_in_blocks(vectors: Floats, rows_of: Callable[[Ints], Floats], items: Ints) -> Floats:
+    """`vectors @ rows_of(items).T`, without holding the rows of a whole catalogue."""
+    products = np.empty((len(vectors), len(items)), np.float32)
+    for block in (slice(first, first + _BLOCK) for first in range(0, len(items), _BLOCK)):
+        np.matmul(vectors, rows_of(items[block]).T, out=products[:, block])
+    return products
 
 
 def solve(matrix: Floats, targets: Floats) -> Floats:

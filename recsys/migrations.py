@@ -1,7 +1,7 @@
 """Bringing the models of an earlier release's snapshot up to date, as they are read.
 
-Whoever changes the fields of anything that a snapshot holds, or their meaning, adds a step to `STEPS`. A new field
-whose default keeps the old meaning needs none.
+Whoever changes the fields of anything that a snapshot holds, or their meaning, adds a step to `STEPS`. The format's
+number then also tells an earlier release why it can't read the snapshot.
 """
 
 from collections.abc import Callable
@@ -24,7 +24,12 @@ def _give_als_rows(model: str | None, fields: Fields) -> Fields:
     return dict(**fields | padded, rows=np.arange(len(padded["norms"]), dtype=np.int32))
 
 
-STEPS: list[Callable[[str | None, Fields], Fields]] = [_give_als_rows]
+def _leave_auto_without_neighbours(model: str | None, fields: Fields) -> Fields:
+    """Format 2 stored none, which is the field's default."""
+    return fields
+
+
+STEPS: list[Callable[[str | None, Fields], Fields]] = [_give_als_rows, _leave_auto_without_neighbours]
 """The first leads from format 1 to 2. Each is given every object's fields, and its name if it is a model."""
 
 FORMAT = len(STEPS) + 1

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -51,7 +52,8 @@ class Task(Generic[Result]):
 
     def __init__(self, beside: Executor | None, work: Callable[[], Result]) -> None:
         self._lock, self._work = threading.Lock(), [work]
-        self._queued = beside.submit(self.result) if beside else None
+        if beside:
+            beside.submit(_do_if_wanted, weakref.ref(self))
 
     def result(self) -> Result:
         with self._lock:
@@ -60,10 +62,11 @@ class Task(Generic[Result]):
                 self._work.clear()  # and with it what the work was given
         return self._result
 
-    def drop(self) -> None:
-        """Take it out of the queue, unless it has begun."""
-        if self._queued:
-            self._queued.cancel()
+
+def _do_if_wanted(reference: "weakref.ref[Task[Result]]") -> None:
+    """The queue doesn't keep a task that nobody holds any more, nor its result."""
+    if task := reference():
+        task.result()
 
 
 def results(tasks: Sequence[Task[Result]], progress: Callable[[float], None] = lambda share: None) -> list[Result]:

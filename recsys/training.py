@@ -15,6 +15,8 @@ from recsys.blend.neighbours import Neighbours, searches
 from recsys.blend.ratings import best_shares
 from recsys.blend.trends import trust_in_items
 from recsys.catalogue import Catalogue
+from recsys.content.documents import Document
+from recsys.content.terms import terms_of
 from recsys.dataset import Dataset
 from recsys.errors import DamagedSnapshot
 from recsys.evaluation.measuring import measure
@@ -161,3 +163,4 @@ def rehearse(catalogue: Catalogue, models: Mapping[str, Model[Any]], profile: Pr
             recommender.similar(item, profile, Request(model=name))
             recommender.predict(profile, np.array([item]), name)
     recommender.recommend(profile, Request(diversity=0.5))
+    terms_of(Document(text="declared words"), stemming=False)

@@ -178,5 +178,4 @@ def _earlier_answers(recipe: Recipe, cuts: list[Cut], wanted: int, seed: int) ->
             users = np.random.default_rng(seed).permutation(holdout.users())
             questions = islice(holdout.questions(users), _MOST_ASKED)
             answers += islice(answer(panel.result(), recipe, questions, holdout), wanted - len(answers))
-        panel.drop()
     return answers

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from recsys.arrays import Bools, Floats, Ints, row_products, rows_among
+from recsys.arrays import Bools, Floats, Ints, products_in_blocks, row_products, rows_among
 from recsys.best import top_products
 from recsys.collaborative.factors import Recipe, factorise, fold_in, transposed, whiten
 from recsys.collaborative.ranks import discounts
@@ -122,13 +122,13 @@ class Als(Model[Taste]):
 
     def similar_between(self, anchors: Ints, items: Ints) -> Floats:
         own, rows = self._rows(anchors), self._rows(items)
-        directions = self.vectors[own] * self.scales**2 / self.norms[own, None]
         if np.isnan(self.norms[own]).all():
             return super().similar_between(anchors, items)
+        directions = self.vectors[own] * self.scales**2 / self.norms[own, None]
         if len(anchors) == 1:
             likeness = row_products(self.vectors, rows, directions[0])[None]
         else:
-            likeness = directions @ self.vectors.take(rows, axis=0).T
+            likeness = products_in_blocks(directions, self.vectors.__getitem__, rows)
         likeness *= self.trust[rows] / self.norms[rows]
         return likeness
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recsys.arrays import Floats, Ints, compiled, prefetch
+from recsys.best import empty_heap, replace_worst
 from recsys.collaborative.item_links import MAX_HISTORY
 from recsys.profiles import Interactions
 from recsys.sparse import Rows, grouped, read_only
@@ -40,7 +41,7 @@ def affordable_links(data: Interactions, wanted: int) -> int:
 
 
 def strongest_links(data: Interactions, pairing: Pairing, count: int, power: float = 1) -> Rows:
-    """Up to `count` for each item, raised to `power`. No history may be longer than `MAX_HISTORY`."""
+    """Up to `count` for each item, raised to `power`; of equals, the older items. No history may pass `MAX_HISTORY`."""
     item_starts, by_item = grouped(data.items, data.item_count)
     gaps, count = GAPS[pairing.closeness > 0], min(count, data.item_count)
     rooms = np.minimum(np.diff(item_starts) * len(gaps), count)
@@ -98,20 +99,13 @@ def _link(
             met[met_count] = column
             met_count += np.uint64(sums[column] > 0)
 
-        # The row is a heap with its weakest link on top, which starts full of links of no strength.
         size = min(int(np.int64(met_count)), count)
-        for at in range(top, top + size):
-            values[at], columns[at] = -1, 0
+        heap, kept = empty_heap(size)
         for target in met[:met_count]:
             value, sums[target] = sums[target] * targets[target] * sources[item], 0
-            if value > values[top]:
-                at = 0
-                while 2 * at + 1 < size:
-                    left, right = 2 * at + 1, min(2 * at + 2, size - 1)
-                    child = right if values[np.uint64(top + right)] < values[np.uint64(top + left)] else left
-                    if values[top + child] >= value:
-                        break
-                    values[top + at], columns[top + at], at = values[top + child], columns[top + child], child
-                values[top + at], columns[top + at] = value, target
+            if value > heap[0] or (value == heap[0] and target < kept[0]):
+                replace_worst(heap, kept, size, np.float64(value), int(np.int64(target)))
+        for at in range(size):
+            values[top + at], columns[top + at] = heap[at], kept[at]
         sizes[item], top = size, top + size
     return top

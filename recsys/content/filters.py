@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from recsys.arrays import Bools, Floats, Ints, compiled, pick
+from recsys.arrays import Bools, Floats, Ints, compiled, pick, products_in_blocks
 from recsys.best import best_places
 from recsys.content.segments import places_in
 from recsys.content.texts import TermWeighting, Texts
@@ -94,7 +94,10 @@ class TextModel(Model[State]):
         if not len(own.columns):
             return super().similar_between(anchors, items)
         topics = trust * texts.topics(anchors)
-        sums = texts.topic_score(topics[0], items)[None] if len(anchors) == 1 else topics @ texts.topics(items).T
+        if len(anchors) == 1:
+            sums = texts.topic_score(topics[0], items)[None]
+        else:
+            sums = products_in_blocks(topics, texts.topics, items)
         if len(anchors) > 1 and len(items) <= _FEW_TIMES * len(anchors):
             terms, theirs = texts.rows(items, "tfidf").compact()
             by_term = Rows.of(theirs.columns, theirs.entry_rows, theirs.values, len(terms))

@@ -25,7 +25,7 @@ from recsys_service.items import is_shown_to
 from recsys_service.service import Service
 
 NOTED = ("id", "list_id")
-_noted = attrgetter(*NOTED)
+_noted, _UNNOTED = attrgetter(*NOTED), (None,) * len(NOTED)
 
 
 def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller = OPERATOR) -> int:
@@ -197,6 +197,6 @@ def _number_the_rest(intern: Callable[[list[str]], list[int]], wanted: Sequence[
 def _notes(rows: Sequence[FeedbackInput]) -> dict[int, Note]:
     notes: dict[int, Note] = {}
     for place, row in enumerate(rows, 1):
-        if row.id or row.list_id:
-            notes[place] = {name: value for name, value in zip(NOTED, _noted(row), strict=True) if value}
+        if (given := _noted(row)) != _UNNOTED:
+            notes[place] = {name: value for name, value in zip(NOTED, given, strict=True) if value}
     return notes

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from recsys import arrays
 from recsys.blend import neighbours
 from recsys.blend.neighbours import KEPT, NO_NEIGHBOURS
 from recsys.catalogue import Catalogue
@@ -60,6 +61,7 @@ def test_new_and_edited_texts_count_at_once(auto):
 def test_in_a_large_catalogue_the_best_known_items_get_them(monkeypatch):
     monkeypatch.setattr(neighbours, "MOST_PAIRS", 10 * ITEMS)
     monkeypatch.setattr(neighbours, "_PAIRS_AT_ONCE", 3 * ITEMS)
+    monkeypatch.setattr(arrays, "_BLOCK", 50)
     auto = train(DATA, Plan(seconds=0)).models["auto"]
     has_them, counts = np.diff(auto.neighbours.nearest.starts) > 0, np.bincount(DATA.feedback.item, minlength=ITEMS)
     assert has_them.sum() == 10

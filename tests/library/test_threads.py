@@ -26,7 +26,7 @@ def test_each_task_is_done_once_by_whichever_thread_comes_first():
     with ThreadPoolExecutor(1) as beside:
         beside.submit(is_free.wait, 30)
         tasks = [Task(beside, partial(work, number)) for number in range(6)]
-        tasks.pop().drop()
+        del tasks[-1]
         assert results(tasks) == [0, 1, 4, 9, 16]
     assert (done[:3], sorted(done[3:])) == ([4, 3, 2], [0, 1])
 

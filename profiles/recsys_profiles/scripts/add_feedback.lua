@@ -10,7 +10,7 @@
 local users, counts, receipt = KEYS[1], KEYS[2], KEYS[3]
 local mode, now, random_name, merge_mark = ARGV[1], tonumber(ARGV[2]), ARGV[3], 'merged:' .. ARGV[4]
 local SUBJECT, CONTENT, FEW = 8, 24, 16 -- the bytes of item, kind and topic; all but the serial; when to search
-local NOTHING, HEADER_END = {}, '19' -- as text, since Redis is slow to print a Lua number
+local NOTHING, HEADER_END = {}, string.format('%d', HEADER - 1) -- as text, since Redis is slow to print a Lua number
 
 local function is_rating(records, start) return struct.unpack('<I2', records, (start or 0) + 5) == 0 end
 local function time_of(record) return (struct.unpack('<i8', record, 17)) end

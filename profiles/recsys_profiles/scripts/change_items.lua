@@ -4,7 +4,7 @@
 local head, numbers, ids, changes, mode = KEYS[1], KEYS[2], KEYS[3], KEYS[4], ARGV[1]
 local revision, count = tonumber(redis.call('HGET', head, 'revision') or 0), redis.call('HLEN', numbers)
 
--- What all items share is written once, at the end.
+-- What all items share is written once, at the end. Nothing before that may raise an error: Redis undoes no write.
 local logged, new_numbers, new_ids, numbered = {}, {}, {}, {}
 local function log_change(number)
   revision = revision + 1
