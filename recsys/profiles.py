@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -122,7 +123,19 @@ def _summarise(starts: Ints, feedback: Feedback, events: Sequence[str], weightin
     ]
     steps = np.array(weighting.steps, np.float64)
     item, kind, value, time = map(np.ascontiguousarray, (feedback.item, feedback.kind, feedback.value, feedback.time))
-    return _sum_up(np.asarray(starts, np.int64), item, kind, value, time, np.array(kinds, np.float64), steps)
+    starts = np.asarray(starts, np.int64)
+    return _sum_up(starts, _by_time(starts, time), item, kind, value, time, np.array(kinds, np.float64), steps)
+
+
+def _by_time(starts: Ints, times: Floats) -> Ints:
+    """Each user's entries by time and arrival, undated ones first, counted from the user's own first.
+
+    numba's stable sort would take longer to compile than all the rest.
+    """
+    places = np.empty(len(times), np.int32)
+    for first, end in pairwise(starts.tolist()):
+        places[first:end] = np.fmax(times[first:end], -np.inf).argsort(kind="stable")
+    return places
 
 
 @compiled
@@ -139,7 +152,7 @@ def _rating_strength(rating: float, steps: Floats) -> float:
 
 @compiled
 def _sum_up(
-    starts: Ints, item: Ints, kind: Ints, value: Floats, time: Floats, kinds: Floats, steps: Floats
+    starts: Ints, by_time: Ints, item: Ints, kind: Ints, value: Floats, time: Floats, kinds: Floats, steps: Floats
 ) -> tuple[Any, ...]:
     size = len(item)
     items, counts, acted = np.empty(size, np.int32), np.zeros(size, np.int32), np.zeros(size, np.bool_)
@@ -148,10 +161,9 @@ def _sum_up(
     row = 0
     for user in range(len(starts) - 1):
         first, count = starts[user], starts[user + 1] - starts[user]
-        moments = np.empty(count)
+        order = np.empty(count, np.int64)
         for at in range(count):
-            moments[at] = -np.inf if np.isnan(time[first + at]) else time[first + at]
-        order = np.argsort(moments, kind="mergesort") + first
+            order[at] = first + by_time[first + at]
 
         # Chain each entry to the one before it for the same item, through an open-addressed table.
         slots = 2 * count + 1
