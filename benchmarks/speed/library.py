@@ -53,7 +53,7 @@ def time_training(stage):
         fits["texts"] = timed_warm(Texts.fit, documents, stage.service.settings.stemming)[1]
         counting = timed_warm(analyse, documents, False)[1]
         stage.report("counting the texts' terms", "library", counting, stage.peers.fit("terms"))
-        stage.report("the same, with an index and topics", "library", fits["texts"], unlike(stage.peers.fit("auto")))
+        stage.report("indexing the texts, with topics", "library", fits["texts"], unlike(stage.peers.fit("auto")))
     else:
         for name in stage.input.models[1:]:
             peer = stage.peers.fit(name)

@@ -59,8 +59,7 @@ class Impressions:
             arguments[shard] += user, log_name, len(packed), *packed
         limits = now, KEPT_DAYS * DAY, KEPT_LISTS
         commands = [_ADD([keys.in_shard(at, "users"), *touched[at]], *limits, *arguments[at]) for at in touched]
-        if commands:
-            self._redis.send(commands)
+        self._redis.send(commands)
 
     def of(self, users: Sequence[str], now: float) -> list[list[Impression]]:
         """Each user's, oldest first."""
@@ -75,8 +74,7 @@ class Impressions:
             touched = [keys.list_counts(day), keys.clicked_lists(day), keys.receipt(secrets.token_hex(8))]
             ends = ((day + days) * DAY for days in (COUNTED_DAYS, CLICKABLE_DAYS + 2))
             commands.append(_COUNT(touched, model, *ends, tally.lists, *tally.clicked))
-        if commands:
-            self._redis.send(commands)
+        self._redis.send(commands)
 
     def counts(self, days: Sequence[int]) -> dict[str, dict[int, tuple[int, int]]]:
         """For each model and day, how many lists there were, and how many had a click."""

@@ -33,7 +33,6 @@ _PREFIXES = {chr(one): "" if one in (Field.WORD, Field.ATTRIBUTE) else f"{one.na
 STEM = "\x00"
 """A term is a word as it stands, or else begins with the character whose code is its field. So a stem has this one."""
 
-
 _AMOUNTS = (0, ONCE, 1)  # of what is not learned from, of the document's own terms, and of those that it quotes
 _AT_ONCE = 1_000_000  # occurrences
 
