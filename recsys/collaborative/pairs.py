@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from recsys.arrays import Floats, Ints, compiled, prefetch
-from recsys.best import empty_heap, replace_worst
 from recsys.collaborative.item_links import MAX_HISTORY
 from recsys.profiles import Interactions
 from recsys.sparse import Rows, grouped, read_only
@@ -41,7 +40,7 @@ def affordable_links(data: Interactions, wanted: int) -> int:
 
 
 def strongest_links(data: Interactions, pairing: Pairing, count: int, power: float = 1) -> Rows:
-    """Up to `count` for each item, raised to `power`; of equals, the older items. No history may pass `MAX_HISTORY`."""
+    """Up to `count` for each item, raised to `power`. No history may be longer than `MAX_HISTORY`."""
     item_starts, by_item = grouped(data.items, data.item_count)
     gaps, count = GAPS[pairing.closeness > 0], min(count, data.item_count)
     rooms = np.minimum(np.diff(item_starts) * len(gaps), count)
@@ -77,9 +76,8 @@ def _link(
     """For the items of `item_starts` and `sources`. Returns how many links it has filled in."""
     (user_starts, users, items), (sizes, columns, values), top = histories, links, 0
     sums, met = np.zeros(len(targets), np.float32), np.empty(len(targets) + 1, np.uint32)
-    usual_reach = min(reach[1] - reach[0], len(items) / max(len(user_starts) - 1, 1))
     for item in range(len(sources)):
-        met_count, meets_most = np.uint64(0), (item_starts[item + 1] - item_starts[item]) * usual_reach > len(targets)
+        met_count = np.uint64(0)
         for entry in range(item_starts[item], item_starts[item + 1]):
             row, coming = by_item[entry], by_item[min(entry + _AHEAD, len(by_item) - 1)]
             prefetch(users, coming)
@@ -91,21 +89,24 @@ def _link(
             for other in range(first, end):
                 target = np.uint32(items[np.uint64(other)])
                 part = weight * weights[np.uint64(other)] * closeness[np.uint64(other - row + MAX_HISTORY)]
-                if not meets_most:
-                    met[met_count] = target  # and kept only if it is new: a branch on that would be mispredicted
-                    met_count += np.uint64((sums[target] == 0) & (part > 0))
+                met[met_count] = target  # and kept only if it is new: a branch here would be mispredicted
+                met_count += np.uint64((sums[target] == 0) & (part > 0))
                 sums[target] += part
-        for column in range(len(targets) if meets_most else 0):
-            met[met_count] = column
-            met_count += np.uint64(sums[column] > 0)
 
+        # The row is a heap with its weakest link on top, which starts full of links of no strength.
         size = min(int(np.int64(met_count)), count)
-        heap, kept = empty_heap(size)
+        for at in range(top, top + size):
+            values[at], columns[at] = -1, 0
         for target in met[:met_count]:
             value, sums[target] = sums[target] * targets[target] * sources[item], 0
-            if value > heap[0] or (value == heap[0] and target < kept[0]):
-                replace_worst(heap, kept, size, np.float64(value), int(np.int64(target)))
-        for at in range(size):
-            values[top + at], columns[top + at] = heap[at], kept[at]
+            if value > values[top]:
+                at = 0
+                while 2 * at + 1 < size:
+                    left, right = 2 * at + 1, min(2 * at + 2, size - 1)
+                    child = right if values[np.uint64(top + right)] < values[np.uint64(top + left)] else left
+                    if values[top + child] >= value:
+                        break
+                    values[top + at], columns[top + at], at = values[top + child], columns[top + child], child
+                values[top + at], columns[top + at] = value, target
         sizes[item], top = size, top + size
     return top

@@ -100,10 +100,3 @@ def test_repeat_ranks_what_the_user_has_had(bought, expected):
     model = Repeat.fit(interactions([clicks([0, 0, 1, 2])] * 30), Repeat.Settings())
     scores = model.score(model.personalise(profile(clicks(bought))), ITEMS)
     assert np.argsort(-scores)[: np.count_nonzero(~np.isnan(scores))].tolist() == expected
-
-
-@pytest.mark.parametrize("item_count", [6, 600])  # an item meets most others, or few
-def test_of_equal_links_those_to_older_items_are_kept(item_count):
-    data = interactions([[(item, "click") for item in (5, 4, 0, 3, 2, 1)]] * 2, item_count)
-    links = Walk.fit(data, Walk.Settings(links=2)).links
-    assert [sorted(links.row(item)[0].tolist()) for item in (0, 1, 5)] == [[1, 2], [0, 2], [0, 1]]
