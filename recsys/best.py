@@ -35,19 +35,19 @@ def top_products(table: Floats, lengths: Floats, rows: Ints, vector: Floats, ite
 
 @compiled
 def _best_places(scores: Floats, items: Ints | None, n: int) -> Ints:
-    heap, places = empty_heap(n)
+    heap, places = _empty_heap(n)
     worst, is_full = -np.inf if n else np.nan, False
     for place in range(len(scores) if items is None else len(items)):
         item = np.uint64(place if items is None else items[place])
         if item < len(scores) and (scores[item] > worst if is_full else scores[item] >= worst):
-            replace_worst(heap, places, n, np.float64(scores[item]), place)
+            _replace_worst(heap, places, n, np.float64(scores[item]), place)
             worst, is_full = heap[0], places[0] != _NOWHERE
     return _best_first(heap, places)
 
 
 @vectorised
 def _best_products(table: Floats, lengths: Floats, rows: Ints, vector: Floats, items: Ints, n: int) -> Ints:
-    heap, places = empty_heap(n)
+    heap, places = _empty_heap(n)
     worst, reach = -np.inf if n else np.nan, 1e-30
     for value in vector:
         reach += value * value
@@ -57,13 +57,13 @@ def _best_products(table: Floats, lengths: Floats, rows: Ints, vector: Floats, i
         if lengths[row] * reach > worst:
             product = row_product(table, row, vector)
             if product > worst:
-                replace_worst(heap, places, n, np.float64(product), place)
+                _replace_worst(heap, places, n, np.float64(product), place)
                 worst = heap[0]
     return _best_first(heap, places)
 
 
 @compiled
-def empty_heap(n: int) -> tuple[Floats, Ints]:
+def _empty_heap(n: int) -> tuple[Floats, Ints]:
     """Its worst entry is the first."""
     heap, places = np.empty(n), np.empty(n, np.int64)
     for at in range(n):
@@ -72,7 +72,7 @@ def empty_heap(n: int) -> tuple[Floats, Ints]:
 
 
 @compiled
-def replace_worst(heap: Floats, places: Ints, size: int, score: float, place: int) -> None:
+def _replace_worst(heap: Floats, places: Ints, size: int, score: float, place: int) -> None:
     at, child = 0, 1
     while child < size:
         other = min(child + 1, size - 1)
@@ -89,6 +89,6 @@ def _best_first(heap: Floats, places: Ints) -> Ints:
     count = len(heap)
     for size in range(len(heap) - 1, -1, -1):
         worst = places[0]
-        replace_worst(heap, places, size, heap[size], places[size])
+        _replace_worst(heap, places, size, heap[size], places[size])
         places[size], count = worst, count - (worst == _NOWHERE)
     return places[:count]
