@@ -26,7 +26,7 @@ def top_items(scores: Floats, items: Ints, n: int) -> Ints:
 def top_products(table: Floats, lengths: Floats, rows: Ints, vector: Floats, items: Ints, n: int) -> Ints:
     """`top_items` by the product of each item's row with the vector. `rows` is as from `rows_among`.
 
-    A row that is too short to win at any angle is not read, and most rows of a large catalogue are.
+    A row that is too short to win at any angle is not read. In a large catalogue, that is most rows.
     """
     places = _best_products(table, lengths, rows, vector, items.astype(np.int64, copy=False), min(n, len(items)))
     places.sort()

@@ -15,7 +15,6 @@ from recsys.arrays import Ints
 
 Result = TypeVar("Result")
 
-
 _SMALLEST_PART = 5000  # entries, which take longer than a thread does to start
 _MOST_PARTS = 16
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from recsys_profiles.connection import Argument, Script
+from recsys_profiles.connection import Argument, Script, as_dict
 
 Fields = Mapping[str, Any]
 
@@ -21,4 +21,4 @@ def encode_changes(changes: Fields) -> list[Argument]:
 
 
 def decode_fields(reply: Sequence[bytes]) -> dict[str, Any]:
-    return dict(zip(map(bytes.decode, reply[::2]), map(orjson.loads, reply[1::2]), strict=True)) if reply else {}
+    return {name: orjson.loads(value) for name, value in as_dict(reply).items()}

@@ -113,7 +113,7 @@ def beside(user: str, name: str) -> str:
 
 
 def of_user(user: str, part: str) -> str:
-    return f"{_SHARD_STARTS[shard_of(user)]}{part}:{user}"
+    return own_keys(shard_of(user), user, (part,))[0]
 
 
 def own_keys(shard: int, user: str, parts: Sequence[str]) -> list[str]:

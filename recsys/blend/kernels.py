@@ -35,7 +35,7 @@ def leading(scores: Floats, items: Ints, n: int, leaders: Ints | None) -> Ints:
 
 
 def joined(ascending: Ints, others: Ints) -> Ints:
-    """`np.union1d` for distinct `others`, in a third of its time."""
+    """`np.union1d` for distinct `others`."""
     both = np.concatenate([ascending, others[places_in(ascending, others) < 0]])
     both.sort()
     return both

@@ -30,12 +30,12 @@ def spread(
     while True:
         if asked < pool:  # a second pass would cost much more than a few more items in the first
             whole = best(asked := max(pool, _AT_LEAST) if spare else pool)
-        ranking = whole if len(whole.items) <= pool else whole.take(list(range(pool)))
+        ranking = whole.take(list(range(min(pool, len(whole.items)))))
         places, held_back = _choose(ranking, n, catalogue, backlogs, repeats(ranking.items[: n + _FOLDED]))
         has_looked_enough = pool >= n + _DEEPEST and len(places) + len(held_back) >= n
         if len(places) == n or len(ranking.items) < pool or has_looked_enough:
             # With nothing else left, the backlogs take turns.
-            return ranking.take((places + [place for _, place in sorted(held_back)])[:n] if held_back else places)
+            return ranking.take([*places, *(place for _, place in sorted(held_back))][:n])
         enough = 3 * pool * n // (2 * len(places) or 1)  # at the rate so far, with half as much again
         pool = asked if asked > pool else min(max(enough, 2 * pool), 8 * pool)
 

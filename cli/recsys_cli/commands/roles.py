@@ -94,8 +94,8 @@ def api(host: str, port: int) -> None:
     """Run only the API."""
     # Requests are too small to gain from BLAS's threads, which then spin and slow the others.
     os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
-    gc.disable()  # until it serves: loading leaves no garbage to find
     with _role() as service:
+        gc.disable()  # until it serves: loading leaves no garbage to find, unlike a long wait for Redis
         from recsys_api import server
         from recsys_api.app import create_app
         from recsys_workers.broker import connect_workers

@@ -35,8 +35,10 @@ def preview_alert(service: Service, user: str, spec: AlertSpec, n: int) -> dict[
     else:
         newest, total = items[np.argsort(-catalogue.dates(items), kind="stable")[:n]].tolist(), len(items)
     ids = [catalogue.ids[item] for item in newest]
+    stored = service.store.items.read(ids)
+    highlighter = Highlighter([as_document(own) for own in stored], reader.view.texts)
     found = [
-        describe_match(item, own, Highlighter([as_document(own)], reader.view.texts).words(0, query, interest))
-        for item, own in zip(ids, service.store.items.read(ids), strict=True)
+        describe_match(item, own, highlighter.words(place, query, interest))
+        for place, (item, own) in enumerate(zip(ids, stored, strict=True))
     ]
     return {"understood": query and str(query), "total": int(total), "items": found}
