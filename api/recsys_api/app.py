@@ -70,12 +70,12 @@ def create_app(service: Service) -> FastAPI:
         delivery,
         learned,
     )
-    routes = [route for part in parts for route in part.router.routes]
+    routes = [route for part in parts for route in part.router.routes] + web.routes()
     app = FastAPI(
         title="recsys",
         version=version("recsys"),
         summary="Recommendations and personal filtering",
-        routes=routes + web.routes(),
+        routes=routes,
         lifespan=lifespan,
         docs_url=None,  # FastAPI's own loads from a CDN
         redoc_url=None,

@@ -26,7 +26,7 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
-from starlette.routing import BaseRoute
+from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from recsys.errors import InvalidInput, RecsysError, Unavailable
@@ -98,7 +98,18 @@ def v1_router(tag: str) -> APIRouter:
     return APIRouter(prefix="/v1", tags=[tag], route_class=KeyedRoute, responses={"4XX": _PROBLEM, 503: _PROBLEM})
 
 
-class KeyedRoute(APIRoute):
+class OwnRoute(Route):
+    """One that needs nothing of the layers that FastAPI puts around a route."""
+
+    async def answer(self, request: Request) -> Response:
+        raise NotImplementedError
+
+    @property
+    def is_usually_quick(self) -> bool:
+        return self.endpoint in _USUALLY_QUICK
+
+
+class KeyedRoute(APIRoute, OwnRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         hints = typing.get_type_hints(self.endpoint, include_extras=True)
         self._query = typing.get_args(hints["query"])[0] if "query" in hints else None
@@ -125,25 +136,12 @@ class KeyedRoute(APIRoute):
             if caller.user is not None:
                 service.rates.charge(caller.user, len(query))
             work = partial(self._call, Context(service, caller, request), arguments, query, body)
-            is_small = self.endpoint in _USUALLY_QUICK and len(body) < _QUICK_BYTES
-            response = await (self._run_small(request, caller, work) if is_small else in_thread(request, work))
+            is_small = self.is_usually_quick and len(body) < _QUICK_BYTES
+            response = await (run_small(request, self._pace, work, caller) if is_small else in_thread(request, work))
         except (RecsysError, ValidationError, HTTPException) as error:
             response = as_problem(error)
         observe(request.method, self.path, response.status_code, time.perf_counter() - started)
         return response
-
-    async def _run_small(self, request: Request, caller: Caller, work: Callable[[], Response]) -> Response:
-        pace, attempts = self._pace, Attempts()
-        hurried = partial(attempts.run, work, hurried=True)
-        try:
-            if pace.is_quick:
-                return pace.on_loop(hurried)
-            if not pace.is_barred and caller.user is None:  # one user's costly calls must not fill the lane
-                lane: Executor = request.app.state.lane
-                return await asyncio.wrap_future(lane.submit(pace.in_thread, hurried))
-        except Unavailable:
-            return await in_thread(request, attempts.run, work)
-        return await in_thread(request, pace.in_thread, work)
 
     def _call(self, call: Context, arguments: dict[str, Any], query: bytes, body: bytes) -> Response:
         if self._query:
@@ -166,23 +164,42 @@ class KeyedRoute(APIRoute):
 class Dispatch:
     """Has routes match the raw path: decoded first, the user `bob%2Ffeedback%2F7` would reach one of bob's routes.
 
-    Quick routes are answered from here, since they need nothing of the layers that FastAPI puts around a route.
+    Our own routes are answered from here.
     """
 
     def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
         self._app = app
-        self._quick = [one for one in routes if isinstance(one, KeyedRoute) and one.endpoint in _USUALLY_QUICK]
+        self._by_method: dict[str, list[OwnRoute]] = {}
+        for route in routes:
+            if isinstance(route, OwnRoute):
+                for method in route.methods or ():
+                    self._by_method.setdefault(method, []).append(route)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             scope["path"] = scope["raw_path"].decode("latin-1")
-            for route in self._quick:
-                if scope["method"] in (route.methods or ()) and (found := route.path_regex.match(scope["path"])):
+            for route in self._by_method.get(scope["method"], ()):
+                if found := route.path_regex.match(scope["path"]):
                     scope["path_params"] = found.groupdict()
                     response = await route.answer(Request(scope, receive))
                     await response(scope, receive, send)
                     return
         await self._app(scope, receive, send)
+
+
+async def run_small(request: Request, pace: Pace, work: Callable[[], Response], caller: Caller | None) -> Response:
+    """Do the work of a route that is `usually_quick`. The `caller` is None if the work itself finds out who that is."""
+    attempts = Attempts()
+    hurried = partial(attempts.run, work, hurried=True)
+    try:
+        if pace.is_quick:
+            return pace.on_loop(hurried)
+        if not pace.is_barred and caller == OPERATOR:  # one user's costly calls must not fill the lane
+            lane: Executor = request.app.state.lane
+            return await asyncio.wrap_future(lane.submit(pace.in_thread, hurried))
+    except Unavailable:
+        return await in_thread(request, attempts.run, work)
+    return await in_thread(request, pace.in_thread, work)
 
 
 def in_thread(request: Request, work: Callable[..., Result], *arguments: Any) -> Awaitable[Result]:

@@ -1,9 +1,11 @@
 """Items as a page shows them to one user."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from recsys.catalogue import Item
 from recsys.profiles import Profile
 from recsys.scale import Scale
 from recsys_service.declared import members, sources_among
@@ -17,40 +19,39 @@ _OPENING = 6000  # of an article's markup, which is enough for an excerpt
 
 
 def as_entries(
-    service: Service, user: str | None, items: Sequence[Mapping[str, Any]], topic: str | None = None
-) -> list[dict[str, Any]]:
-    return entries_for(service, Reader.of(service, user, topic), items, topic)
-
-
-def entries_for(
-    service: Service, reader: Reader, items: Sequence[Mapping[str, Any]], topic: str | None
+    service: Service, reader: Reader, items: Sequence[Mapping[str, Any]], topic: str | None = None
 ) -> list[dict[str, Any]]:
     """The items of a list, a search or an inbox, each with its source, time, excerpt and the user's stars.
 
     An item keeps the fields that it came with. Those that the user must not see are left out.
     """
-    shown = [(item, number) for item in items if (number := reader.number(item["id"])) is not None]
-    shown = [(item, number) for item, number in shown if not reader.view.catalogue[number].hidden]
-    stored = service.store.items.read([item["id"] for item, _ in shown], ("text", "html"))
-    catalogue, scale, profile = reader.view.catalogue, reader.view.weighting.scale, reader.profile(topic)
-    sources = _sources(service, reader, [number for _, number in shown])
+    catalogue, scale = reader.view.catalogue, reader.view.weighting.scale
+    shown = [(given, number) for given in items if (number := reader.number(given["id"])) is not None]
+    shown = [(given, number) for given, number in shown if not catalogue[number].hidden]
+    unread = [given["id"] for given, number in shown if not _has_opening(given, catalogue[number])]
+    stored = dict(zip(unread, service.store.items.read(unread, ("text", "html")), strict=True))
+    numbers = [number for _, number in shown]
+    sources, stars = _sources(service, reader, numbers), _stars(reader.profile(topic), numbers, scale)
     entries = []
-    for (given, number), fields in zip(shown, stored, strict=True):
-        item, opening = catalogue[number], _opening(fields)
+    for given, number in shown:
+        item, opening = catalogue[number], _opening(stored.get(given["id"], given), catalogue[number].title)
         entry = {
             "title": item.title or textwrap.shorten(opening, 80, placeholder="…") or given["id"],
-            "source": sources.get(number),
             "authors": item.authors,
             "tags": item.tags,
             "thread": item.thread,
-            "time": item.date if item.date > -float("inf") else None,
+            "time": item.date if item.date > -math.inf else None,
             "excerpt": [{"text": _excerpt(opening, item.title), "marked": False}] if opening else [],
-            "stars": _stars(profile, number, scale),
+            "stars": stars.get(number, 0),
             "has_thumbs": scale.high - scale.low <= 1,
         }
         kept = {name: value for name, value in given.items() if value is not None}
-        entries.append(entry | kept | {"url": web_url(item.url or ""), "source": entry["source"]})
+        entries.append(entry | kept | {"url": item.url and web_url(item.url), "source": sources.get(number)})
     return entries
+
+
+def _has_opening(given: Mapping[str, Any], item: Item) -> bool:
+    return "text" in given or bool(item.title and given.get("excerpt") is not None)
 
 
 def rating_of(stars: int, scale: Scale) -> float:
@@ -62,17 +63,22 @@ def rating_of(stars: int, scale: Scale) -> float:
     return stars if scale.high == STARS[-1] and 0 <= scale.low <= 1 else scale.at((stars - 1) / (len(STARS) - 1))
 
 
-def _stars(profile: Profile, number: int, scale: Scale) -> int:
-    """0 for none."""
-    ratings = [rating for rating in profile.ratings[profile.items == number].tolist() if rating in scale]
-    return min(STARS, key=lambda stars: abs(rating_of(stars, scale) - ratings[0])) if ratings else 0
+def _stars(profile: Profile, numbers: Sequence[int], scale: Scale) -> dict[int, int]:
+    """Of those items that the user has rated."""
+    ratings = dict(zip(profile.items.tolist(), profile.ratings.tolist(), strict=True))
+    return {
+        number: min(STARS, key=lambda stars: abs(rating_of(stars, scale) - ratings[number]))
+        for number in numbers
+        if number in ratings and ratings[number] in scale
+    }
 
 
 def _sources(service: Service, reader: Reader, numbers: Sequence[int]) -> dict[int, dict[str, str]]:
     """Of an item's sources, one that the user follows, or else a public one."""
+    held = {number: sources_among(groups) for number in numbers if (groups := reader.view.catalogue[number].groups)}
+    if not (ids := list({source for sources in held.values() for source in sources})):
+        return {}
     own = members(reader.stored.declared, "subscription")
-    held = {number: sources_among(reader.view.catalogue[number].groups) for number in numbers}
-    ids = list({source for sources in held.values() for source in sources})
     titles = {
         source: own.get(source, {}).get("title") or fields.get("title") or "Untitled source"
         for source, fields in zip(ids, service.store.sources.read(ids), strict=True)
@@ -85,11 +91,18 @@ def _sources(service: Service, reader: Reader, numbers: Sequence[int]) -> dict[i
     return {number: {"id": source, "title": titles[source]} for number, source in chosen.items() if source}
 
 
-def _opening(fields: Mapping[str, Any]) -> str:
-    if text := fields.get("text"):
-        lines = (line for line in text[:_OPENING].splitlines() if not line.startswith(">"))  # quoted mail
-        return " ".join(" ".join(lines).split())
-    return plain_line(html[:_OPENING]) if (html := fields.get("html")) else ""
+def _opening(fields: Mapping[str, Any], title: str | None) -> str:
+    """Enough for an excerpt, even after a repeated title."""
+    if not (text := fields.get("text")):
+        return plain_line(html[:_OPENING]) if (html := fields.get("html")) else ""
+    words: list[str] = []
+    lacking = len(title or "") + 2 * EXCERPT_LENGTH
+    for line in text[:_OPENING].splitlines():
+        if not line.startswith(">"):  # quoted mail
+            words += (own := line.split())
+            if (lacking := lacking - sum(map(len, own))) < 0:
+                break
+    return " ".join(words)
 
 
 def _excerpt(opening: str, title: str | None) -> str:

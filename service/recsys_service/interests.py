@@ -71,7 +71,11 @@ def remove_topic(service: Service, user: str, name: str) -> None:
 
 
 def list_mutes(service: Service, user: str) -> list[dict[str, Any]]:
-    mutes = members(service.store.users.declared([user])[0], "mute")
+    return mutes_in(service.store.users.declared([user])[0])
+
+
+def mutes_in(declared: dict[str, Any]) -> list[dict[str, Any]]:
+    mutes = members(declared, "mute")
     return sorted(({"id": name} | mute for name, mute in mutes.items()), key=lambda mute: [*mute.items()][1:])
 
 

@@ -39,8 +39,7 @@ class Correction(Input):
     topic: Name | None = None
 
 
-def describe_learned(service: Service, user: str, options: LearnedOptions) -> dict[str, Any]:
-    reader = Reader.of(service, user, options.topic)
+def describe_learned(reader: Reader, options: LearnedOptions) -> dict[str, Any]:
     model, profile = Latent(reader.view.texts), reader.profile(options.topic)
     liked, others = _examples(reader, model, profile)
     state, found = model.personalise(profile), []
@@ -108,14 +107,11 @@ def correct(service: Service, user: str, correction: Correction) -> None:
         users.put_user(service, user, checked(UserChanges, after))
 
 
-def recent_opinions(
-    service: Service, user: str, topic: str | None = None, about: str | None = None
-) -> list[dict[str, Any]]:
+def recent_opinions(reader: Reader, topic: str | None = None, about: str | None = None) -> list[dict[str, Any]]:
     """The items that the user rated, liked or disliked, newest first; with `about`, all that taught that label.
 
     `about` is such as "tag: comedy", "author: le guin" or "colour: red".
     """
-    reader = Reader.of(service, user, topic)
     profile, texts, catalogue = reader.profile(topic), reader.view.texts, reader.view.catalogue
     is_wanted = ~np.isnan(profile.ratings) | (profile.strengths < 0) | (profile.strengths >= LIKED)
     if about:

@@ -1,6 +1,5 @@
 """How the service is doing."""
 
-from dataclasses import asdict
 from typing import Any
 
 from recsys.errors import DamagedSnapshot, NotFound
@@ -66,4 +65,4 @@ def get_job(service: Service, job_id: str) -> dict[str, Any]:
 
 
 def describe_job(job: Job) -> dict[str, Any]:
-    return asdict(job) | {name: format_seconds(getattr(job, name)) for name in ("requested", "started", "finished")}
+    return vars(job) | {name: format_seconds(getattr(job, name)) for name in ("requested", "started", "finished")}

@@ -67,6 +67,18 @@ def test_the_list_is_the_apis_and_has_reasons(service, api, reader):
     assert reader.get(page.values(".why", "href")[0]).texts(".reasons li") == [reason["text"] for reason in why]
 
 
+def test_a_long_article_is_shown_whole(api, reader):
+    paragraphs = [f"Part {number}. " + "word " * 200 + "end" for number in range(100)]
+    api.post("/items", {"id": "long", "text": "\n\n".join(paragraphs)})
+    assert reader.get("/read/long").texts(".prose p") == paragraphs
+
+
+def test_an_excerpt_skips_quoted_lines_and_a_repeated_title(api, reader):
+    title, lines = "A long title " * 40 + "ends", [f"line {number}" for number in range(500)]
+    api.post("/items", {"id": "mail", "title": title, "text": "> quoted\n" * 99 + f"{title}:\n" + "\n".join(lines)})
+    assert reader.get("/", order="newest").texts(".excerpt") == [" ".join(lines[:22]) + " line…"]
+
+
 def test_newest_first_pages_through_everything(reader, notes):
     page, seen = reader.get("/", order="newest"), []
     assert shown(reader.get(page.values("article", "data-rest")[2])) == notes[3:23]

@@ -11,6 +11,7 @@ from recsys_api.routing import Call, open_to_tokens, v1_router
 from recsys_service import learned, own_data
 from recsys_service.fields import Id
 from recsys_service.learned import Correction, LearnedOptions
+from recsys_service.readers import Reader
 
 router = v1_router("learned")
 
@@ -55,7 +56,7 @@ class Shares(Reply):
 @open_to_tokens
 def describe_learned(call: Call, user: Id, query: Annotated[LearnedOptions, Query()]) -> Any:
     """The words, authors and tags that the user's filter weighs most, and the themes of what they liked."""
-    return learned.describe_learned(call.service, user, query)
+    return learned.describe_learned(Reader.of(call.service, user, query.topic), query)
 
 
 @router.patch("/users/{user}/learned", status_code=204)

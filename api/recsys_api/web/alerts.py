@@ -85,7 +85,7 @@ def _editor(visit: Visit, fields: alert_form.Fields, *, is_new: bool, refusal: I
     reader = Reader.of(service, user)
     catalogue = reader.view.catalogue
     examples = {catalogue.ids[item]: catalogue[item].title for item in reader.numbers(fields["examples"])}
-    liked = [item for item in learned.recent_opinions(service, user) if item["liked"]]
+    liked = [item for item in learned.recent_opinions(visit.reader()) if item["liked"]]
     topics = {topic["name"] for topic in interests.list_topics(service, user)}
     return visit.page(
         "alert_editor.html",

@@ -7,28 +7,36 @@ from fastapi import Response
 from markupsafe import Markup
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from recsys.errors import Unavailable
+from recsys_api.routing import usually_quick
 from recsys_api.web.pages import Pages, Visit
 from recsys_api.web.rendering import plural, segment
 from recsys_api.web.visits import Undo
+from recsys_profiles.attempts import is_hurried
 from recsys_service import browsing, interests
 from recsys_service.browsing import Encounter, Reading, Stars
-from recsys_service.entries import entries_for
-from recsys_service.items import get_item, no_such_item
+from recsys_service.entries import as_entries
+from recsys_service.items import is_shown_to, no_such_item
 from recsys_service.readers import Reader
 from recsys_service.sources.sanitizing import clean_html, web_url
 
+_LONG_ARTICLE = 50_000  # characters
 _MEDIA = {"img": "Image", "audio": "Audio", "video": "Video"}
 
 router = Pages("reader")
 
 
 @router.get("/read/{item}")
+@usually_quick
 def read(visit: Visit, item: str) -> Response:
-    met, fields = visit.asked(Encounter), get_item(visit.service, item, visit.caller)
-    reader = Reader.of(visit.service, visit.user, met.topic)
+    met, (fields,) = visit.asked(Encounter), visit.service.store.items.read([item])
+    if len(fields.get("html") or fields.get("text", "")) > _LONG_ARTICLE and is_hurried():
+        raise Unavailable("a long article is laid out at leisure, so that nobody else waits for it")
+    if not is_shown_to(fields, (reader := visit.reader(met.topic)).audiences):
+        raise no_such_item(item)
     return visit.page(
         "read.html",
-        item=_entry(visit, item, met, reader),
+        item=_entry(visit, reader, item, met, text=fields.get("text"), html=fields.get("html")),
         met=met,
         html=_readable(html) if (html := fields.get("html")) else "",
         paragraphs=[part for part in re.split(r"\n\s*\n", fields.get("text", "")) if part.strip()],
@@ -41,7 +49,7 @@ def read(visit: Visit, item: str) -> Response:
 @router.get("/read/{item}/why")
 def why(visit: Visit, item: str) -> Response:
     met = visit.asked(Encounter)
-    entry = _entry(visit, item, met)
+    entry = _entry(visit, visit.reader(met.topic), item, met)
     return visit.page("why.html", item=entry, reasons=browsing.reasons(visit.service, visit.user, item, met.topic))
 
 
@@ -53,7 +61,8 @@ def rate(visit: Visit, item: str) -> Response:
     if not given.stars:
         return visit.redirect(visit.came_from, "The rating is taken back.")
     undo = Undo(f"/read/{segment(item)}/rate", {"stars": "0", "topic": given.topic or ""})
-    message = f"You gave {plural(given.stars, 'star')} to “{_entry(visit, item, given)['title']}”."
+    title = _entry(visit, visit.reader(given.topic), item, given)["title"]
+    message = f"You gave {plural(given.stars, 'star')} to “{title}”."
     return visit.redirect(visit.came_from, message, undo=undo)
 
 
@@ -76,9 +85,8 @@ def unmute(visit: Visit) -> Response:
     return visit.redirect(visit.came_from, "It is no longer muted.")
 
 
-def _entry(visit: Visit, item: str, met: Encounter, reader: Reader | None = None) -> dict[str, Any]:
-    reader = reader or Reader.of(visit.service, visit.user, met.topic)
-    if not (entries := entries_for(visit.service, reader, [{"id": item}], met.topic)):
+def _entry(visit: Visit, reader: Reader, item: str, met: Encounter, **known: str | None) -> dict[str, Any]:
+    if not (entries := as_entries(visit.service, reader, [{"id": item, **known}], met.topic)):
         raise no_such_item(item)
     return entries[0]
 

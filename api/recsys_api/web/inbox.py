@@ -66,7 +66,7 @@ def matches_as_entries(visit: Visit, matches: Iterable[Mapping[str, Any]]) -> li
         {**match, "excerpt": [{"text": run["text"], "marked": run["matched"]} for run in match["excerpt"]]}
         for match in matches
     ]
-    return as_entries(visit.service, visit.user, marked)
+    return as_entries(visit.service, visit.reader(), marked)
 
 
 def _wanted(given: Mapping[str, str]) -> dict[str, Any]:

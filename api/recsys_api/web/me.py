@@ -9,7 +9,7 @@ from recsys_api.web.lists_in_text import phrases
 from recsys_api.web.pages import Pages, Visit
 from recsys_api.web.rendering import link, render
 from recsys_api.web.visits import Undo, session_cookie, set_cookie
-from recsys_service import feedback, interests, learned, own_data, users
+from recsys_service import browsing, feedback, interests, learned, own_data, users
 from recsys_service.articles.subscriptions import list_subscriptions
 from recsys_service.entries import as_entries
 from recsys_service.inputs import Input, UserChanges, checked
@@ -31,23 +31,25 @@ class _Place(Input):
 @router.get("/me")
 def show_me(visit: Visit) -> Response:
     service, user, topic = visit.service, visit.user, visit.query.get("topic") or None
-    topics, profile = interests.list_topics(service, user), users.get_user(service, user)
+    reader = visit.reader(topic)
+    topics = interests.list_topics(service, user) if browsing.has_topics(reader) else []
+    profile, sources = reader.stored.declared, list_subscriptions(service, user) if reader.subscriptions else []
     declared = next((one for one in topics if one["name"] == topic), None) if topic else profile
     if declared is None:
         raise NotFound(f"you have no topic {topic!r}")
-    opinions = learned.recent_opinions(service, user, topic)
+    opinions = learned.recent_opinions(reader, topic)
     return visit.page(
         "me.html",
         topic=topic,
         topics=topics,
-        learned=learned.describe_learned(service, user, learned.LearnedOptions(n=10, topic=topic)),
+        learned=learned.describe_learned(reader, learned.LearnedOptions(n=10, topic=topic)),
         likes=declared.get("likes", []),
         dislikes=declared.get("dislikes", []),
         profile=profile,
         is_timed=profile.get("track_reading") is not False,
-        mutes=interests.list_mutes(service, user),
-        sources={source["id"]: source["title"] or source["url"] for source in list_subscriptions(service, user)},
-        opinions=as_entries(service, user, opinions[:_RECENT]),
+        mutes=interests.mutes_in(profile),
+        sources={source["id"]: source["title"] or source["url"] for source in sources},
+        opinions=as_entries(service, reader, opinions[:_RECENT], topic),
         opinion_count=len(opinions),
     )
 
@@ -56,10 +58,10 @@ def show_me(visit: Visit) -> Response:
 def list_ratings(visit: Visit) -> Response:
     topic, about = visit.query.get("topic") or None, visit.query.get("about")
     start = checked(_Place, {"start": visit.query.get("start", 0)}).start
-    opinions = learned.recent_opinions(visit.service, visit.user, topic, about)
+    opinions = learned.recent_opinions(reader := visit.reader(topic), topic, about)
     end = start + _PAGE
     following = link("/me/ratings", topic=topic, about=about, start=end) if len(opinions) > end else None
-    shown = as_entries(visit.service, visit.user, opinions[start:end])
+    shown = as_entries(visit.service, reader, opinions[start:end], topic)
     return visit.page(
         "ratings.html", topic=topic, about=about, opinions=shown, total=len(opinions), following=following
     )

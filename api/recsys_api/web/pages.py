@@ -7,8 +7,8 @@
         ...
         return visit.redirect("/alerts", "The alert is gone.")
 
-The function runs in a thread. Bad input that it lets through sends a form's user back with the message, and any other
-error of ours becomes an error page.
+The function runs in a thread, unless it is `usually_quick`. Bad input that it lets through sends a form's user back
+with the message, and any other error of ours becomes an error page.
 """
 
 import hmac
@@ -24,14 +24,15 @@ from fastapi.responses import PlainTextResponse
 from pydantic import ValidationError
 from starlette.datastructures import ImmutableMultiDict
 from starlette.exceptions import HTTPException
-from starlette.routing import Route
+from starlette.routing import Route, request_response
 from starlette.types import Message
 
 from recsys.errors import InvalidInput, RecsysError
 from recsys_api.incoming import path_parameters, read_body
 from recsys_api.metrics import observe
+from recsys_api.pace import Pace
 from recsys_api.problems import as_problem
-from recsys_api.routing import Endpoint, in_thread
+from recsys_api.routing import Endpoint, OwnRoute, in_thread, run_small
 from recsys_api.web.rendering import HEADERS, render, sentence
 from recsys_api.web.visits import Role, Visit, is_scripted, session_cookie
 from recsys_service.callers import Forbidden
@@ -52,43 +53,52 @@ class Pages:
         return partial(self._add, "POST", path)
 
     def _add(self, method: str, path: str, page: Endpoint) -> Endpoint:
-        async def handle(request: Request) -> Response:
-            started = time.perf_counter()
-            response = await _answer(request, self.role, page)
-            observe(request.method, path, response.status_code, time.perf_counter() - started)
-            return response
-
-        self.routes.append(Route(path, handle, methods=[method], name=page.__name__))
+        self.routes.append(_PageRoute(self.role, method, path, page))
         return page
 
 
-async def _answer(request: Request, role: Role, page: Callable[..., Response]) -> Response:
-    visit = None
+class _PageRoute(OwnRoute):
+    def __init__(self, role: Role, method: str, path: str, page: Callable[..., Response]) -> None:
+        super().__init__(path, page, methods=[method])
+        self.app, self._role, self._pace = request_response(self.answer), role, Pace()
 
-    def show() -> Response:
-        if visit is None:
-            return render("signed_out.html", 403, role=role)
-        return page(visit, **path_parameters(request))
+    async def answer(self, request: Request) -> Response:
+        started = time.perf_counter()
+        response = await self._respond(request)
+        observe(request.method, self.path, response.status_code, time.perf_counter() - started)
+        return response
 
-    def admit_and_show() -> Response:
-        nonlocal visit
-        visit = _admit(request, role)
-        return show()
+    async def _respond(self, request: Request) -> Response:
+        visit = None
 
-    try:
-        if request.method != "POST":
-            response = await in_thread(request, admit_and_show)
-        else:  # a stranger's form is not read
-            if visit := await in_thread(request, _admit, request, role):
-                visit = await _with_form(visit)
-            response = await in_thread(request, show)
-    except (RecsysError, ValidationError, HTTPException) as error:
-        is_mendable = isinstance(error, InvalidInput | ValidationError) and request.method == "POST"
-        if visit and is_mendable and "referer" in request.headers and not visit.is_scripted:
-            return visit.redirect(visit.came_from, cause_of(error), is_error=True)
-        return error_page(request, error, visit)
-    response.headers.update(HEADERS)
-    return response
+        def show() -> Response:
+            if visit is None:
+                return render("signed_out.html", 403, role=self._role)
+            response: Response = self.endpoint(visit, **path_parameters(request))
+            return response
+
+        def admit_and_show() -> Response:
+            nonlocal visit
+            visit = visit or _admit(request, self._role)  # a second attempt is not a second call
+            return show()
+
+        try:
+            if request.method == "POST":  # a stranger's form is not read
+                if visit := await in_thread(request, _admit, request, self._role):
+                    visit = await _with_form(visit)
+                response = await in_thread(request, show)
+            elif self.is_usually_quick:
+                response = await run_small(request, self._pace, admit_and_show, None)
+            else:
+                response = await in_thread(request, admit_and_show)
+        except (RecsysError, ValidationError, HTTPException) as error:
+            is_mendable = isinstance(error, InvalidInput | ValidationError) and request.method == "POST"
+            if visit and is_mendable and "referer" in request.headers and not visit.is_scripted:
+                return visit.redirect(visit.came_from, cause_of(error), is_error=True)
+            return error_page(request, error, visit)
+        if "content-security-policy" not in response.headers:
+            response.headers.update(HEADERS)
+        return response
 
 
 def _admit(request: Request, role: Role) -> Visit | None:

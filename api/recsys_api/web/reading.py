@@ -10,13 +10,12 @@ from recsys_api.web.rendering import link
 from recsys_service import browsing
 from recsys_service.articles.subscriptions import list_subscriptions
 from recsys_service.declared import group_of
-from recsys_service.entries import as_entries, entries_for
+from recsys_service.entries import as_entries
 from recsys_service.fields import Name
 from recsys_service.inputs import Input, checked
 from recsys_service.interests import list_topics
 from recsys_service.list_options import ListOptions
 from recsys_service.lists import recommend_to
-from recsys_service.readers import Reader
 from recsys_service.search import SearchOptions, search
 
 PAGE = 20
@@ -35,12 +34,12 @@ def show_list(visit: Visit) -> Response:
     service, user, choice = visit.service, visit.user, visit.asked(Choice)
     cursor, groups = visit.query.get("cursor"), [group_of(choice.source)] if choice.source else []
     options = checked(ListOptions, {"n": PAGE, "cursor": cursor, "topic": choice.topic, "group": groups})
-    reader, chosen = Reader.of(service, user, choice.topic), choice.model_dump()
+    reader, chosen = visit.reader(choice.topic), choice.model_dump()
     listed = (browsing.newest if choice.order else recommend_to)(service, reader, user, options)
     is_newcomer = browsing.is_newcomer(reader)
     if is_newcomer and not (listed["items"] or visit.query):
         return visit.redirect("/welcome")
-    entries = entries_for(service, reader, listed["items"], choice.topic)
+    entries = as_entries(service, reader, listed["items"], choice.topic)
     cursors = browsing.cursors_after(reader, [entry["id"] for entry in entries], cursor)
     onwards = link("/", chosen, cursor="-").removesuffix("-")  # a cursor needs no escaping
     return visit.page(
@@ -65,5 +64,5 @@ def show_search(visit: Visit) -> Response:
         found = search(visit.service, visit.user, options)
     except InvalidInput as error:
         return visit.page("search.html", 422, q=query, fault=cause_of(error), found=None)
-    entries = as_entries(visit.service, visit.user, found["items"])
+    entries = as_entries(visit.service, visit.reader(), found["items"])
     return visit.page("search.html", q=query, fault=None, found=found, entries=entries)

@@ -1,7 +1,7 @@
 """Templates, their filters, and the headers that every page is sent with."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from pathlib import Path
@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 
 import jinja2
 from fastapi.responses import HTMLResponse
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from recsys_service.fields import parse_time
 from recsys_service.sources.sanitizing import web_url
@@ -23,6 +23,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_DICT_METHODS = frozenset(dir(dict))
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
@@ -49,12 +50,15 @@ def hidden(fields: Mapping[str, Any]) -> Markup:
 
 @lru_cache(maxsize=16)  # every entry of a page repeats them
 def _hidden(fields: tuple[tuple[str, str], ...]) -> Markup:
-    return Markup().join(Markup('<input type="hidden" name="{}" value="{}">').format(*field) for field in fields)
+    return Markup(
+        "".join(f'<input type="hidden" name="{escape(name)}" value="{escape(text)}">' for name, text in fields)
+    )
 
 
-@cache
-def rating_buttons(given: int, has_thumbs: bool) -> Markup:
-    return Markup(TEMPLATES.get_template("rating_buttons.html").render(given=given, has_thumbs=has_thumbs))
+@lru_cache(maxsize=128)
+def fragment(template: str, /, **values: Hashable) -> Markup:
+    """A part of many pages that has few forms, each of which is rendered once."""
+    return Markup(TEMPLATES.get_template(template).render(values))
 
 
 def segment(text: str) -> str:
@@ -66,9 +70,8 @@ def plural(count: int, noun: str, nouns: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
 
 
-def ago(time: str | float | datetime) -> str:
+def ago(moment: datetime) -> str:
     """Such as "3 hours ago" or "in 5 minutes", and the date for what is over a week away."""
-    moment = parse_time(time)
     seconds = (datetime.now(UTC) - moment).total_seconds()
     if abs(seconds) >= 7 * 86_400:
         return f"{moment.day} {moment:%b %Y}"
@@ -76,6 +79,14 @@ def ago(time: str | float | datetime) -> str:
         if count := int(abs(seconds) // size):
             return f"{plural(count, unit)} ago" if seconds > 0 else f"in {plural(count, unit)}"
     return "just now"
+
+
+def when(time: str | float | None, otherwise: str = "never") -> str:
+    """Takes ISO 8601 or Unix seconds."""
+    if time is None:
+        return otherwise
+    exact = (moment := parse_time(time)).isoformat(timespec="seconds")
+    return Markup(f'<time datetime="{exact}" title="{exact[:10]} {exact[11:16]} UTC">{ago(moment)}</time>')
 
 
 def sentence(message: str) -> str:
@@ -88,7 +99,15 @@ def static(name: str) -> str:
     return f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:8]}"
 
 
-TEMPLATES = jinja2.Environment(
+class _Templates(jinja2.Environment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Jinja looks for a key only after an exception, and most of what pages show is in dicts."""
+        if type(obj) is dict and attribute in obj and attribute not in _DICT_METHODS:
+            return obj[attribute]
+        return super().getattr(obj, attribute)
+
+
+TEMPLATES = _Templates(
     loader=jinja2.PackageLoader("recsys_api"),
     autoescape=True,
     auto_reload=False,
@@ -97,6 +116,6 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.globals |= {"link": link, "query_string": query_string, "static": static}
-TEMPLATES.globals |= {"hidden": hidden, "rating_buttons": rating_buttons}
-TEMPLATES.filters |= {"segment": segment, "plural": plural, "ago": ago, "sentence": sentence, "moment": parse_time}
+TEMPLATES.globals |= {"hidden": hidden, "fragment": fragment, "when": when}
+TEMPLATES.filters |= {"segment": segment, "plural": plural, "sentence": sentence}
 TEMPLATES.filters["web_url"] = lambda url: web_url(url or "")

@@ -17,6 +17,7 @@ from recsys_api.routing import base_url
 from recsys_api.web.rendering import HEADERS, hidden, render
 from recsys_service.callers import Caller
 from recsys_service.inputs import Checked, checked
+from recsys_service.readers import Reader
 from recsys_service.service import Service
 
 Role = Literal["reader", "console"]
@@ -53,6 +54,10 @@ class Visit:
         assert self.caller.user is not None, "the console has no user"
         return self.caller.user
 
+    def reader(self, topic: str | None = None) -> Reader:
+        """The user as they are now."""
+        return Reader.of(self.service, self.user, topic)
+
     @property
     def query(self) -> Fields:
         return self.request.query_params
@@ -64,6 +69,11 @@ class Visit:
     @property
     def path(self) -> str:
         return str(self.request.scope["path"])
+
+    @property
+    def section(self) -> str:
+        """The start of the path, as far as the main menu names it."""
+        return "/".join(self.path.split("/")[: 3 if self.role == "console" else 2])
 
     @cached_property
     def csrf(self) -> str:

@@ -60,7 +60,7 @@ def save_interests(visit: Visit) -> Response:
 def ask_for_ratings(visit: Visit) -> Response:
     service, user = visit.service, visit.user
     listed = suggest_starters(service, user, ListOptions(n=STARTERS))
-    entries, sources = as_entries(service, user, listed["items"]), list_subscriptions(service, user)
+    entries, sources = as_entries(service, visit.reader(), listed["items"]), list_subscriptions(service, user)
     return visit.page("welcome/ratings.html", entries=entries, list_id=listed["list_id"], sources=sources)
 
 
