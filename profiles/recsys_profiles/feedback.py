@@ -76,8 +76,9 @@ class FeedbackLogs:
         for shard, group in by_shard.items():
             touched = [keys.in_shard(shard, part) for part in shared]
             arguments: list[Argument] = [mode, now, name, origin]
+            log_start, notes_start, ids_start = keys.own_keys(shard, "", ("log", "notes", "ids"))
             for user, packed, notes in group:
-                touched += keys.own_keys(shard, user, ("log", "notes", "ids"))
+                touched += (log_start + user, notes_start + user, ids_start + user)
                 arguments += (user, packed, orjson.dumps(notes, option=orjson.OPT_NON_STR_KEYS) if notes else b"")
             commands.append(_ADD(touched, *arguments))
         return sum(self._redis.send(commands))

@@ -63,7 +63,8 @@ class Users:
                 commands.append(_CHANGE([index, keys.of_user(user, "profile")], user, *encode_changes(changes)))
             else:
                 only_named[index] += (0, user)
-        return sum(self._redis.send(commands + [("ZADD", index, "NX", *own) for index, own in only_named.items()]))
+        # Scripts come last: what follows one that Redis doesn't know yet runs twice, and would then count nothing.
+        return sum(self._redis.send([*(("ZADD", index, "NX", *own) for index, own in only_named.items()), *commands]))
 
     def amend(self, user: str, changes: Fields) -> None:
         """Change a declared profile, but bring no erased user back."""

@@ -34,7 +34,7 @@ def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller
     by_user: defaultdict[str, list[FeedbackInput]] = defaultdict(list)
     for row in rows:
         by_user[row.user].append(row)
-    for user in by_user:
+    for user in by_user if caller.user is not None else ():
         caller.must_speak_for(user)
     if len(rows) == 1 and (new := _add_known(service, rows[0], now, caller)) >= 0:
         return new
@@ -54,10 +54,10 @@ def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller
         check_ratings(rows, store.set_scale(scale))
     _number_the_rest(store.items.names.intern, item_ids, items)
     packed = as_records(list(chain.from_iterable(by_user.values())), items, events, now, topics).tobytes()
-    additions, end = [], 0
+    additions, end, has_notes = [], 0, any(row.id or row.list_id for row in rows)
     for user, own in by_user.items():
         start, end = end, end + len(own) * RECORD.itemsize
-        additions.append(Addition(user, packed[start:end], _notes(own)))
+        additions.append(Addition(user, packed[start:end], _notes(own) if has_notes else {}))
     return store.feedback.add(additions, now)
 
 

@@ -31,10 +31,6 @@ _NUMBER = re.compile(r"[+-]?[\d.]+(E[+-]?\d+)?")
 _BARE_DATE = re.compile(r"(19|20)\d\d(\d\d|\d{4}|\d{8})?")  # as seconds, these would be in 1970 or after 7990
 
 
-def _number_as_text(value: Any) -> Any:
-    return str(value) if type(value) in (int, float) else value
-
-
 def check_id(text: str) -> str:
     if not 1 <= len(text.encode()) <= MAX_ID_BYTES or text in (".", ".."):
         raise ValueError(f"an id is any text of 1 to {MAX_ID_BYTES:,} bytes but . and ..")
@@ -112,7 +108,7 @@ def _check_attribute(value: Any) -> Any:
     return value
 
 
-_AS_TEXT = BeforeValidator(_number_as_text)
+_AS_TEXT = Field(coerce_numbers_to_str=True)
 _SCALAR = [{"type": "string"}, {"type": "number"}, {"type": "boolean"}]
 
 Id = Annotated[str, _AS_TEXT, AfterValidator(check_id)]

@@ -18,7 +18,8 @@ def test_an_item_that_comes_twice_in_a_batch_has_one_number(service):
     assert (service.store.head().items, service.store.head().revision) == (3, 4)
 
 
-def test_users_are_created_once_with_or_without_fields(service):
+def test_users_are_created_once_with_or_without_fields(service, raw_redis):
+    raw_redis.script_flush()  # as after a restart
     users, batch = service.store.users, [("ann", {}), ("bob", {"likes": ["tea"]}), ("cy", {})]
     assert [users.change(batch), users.change(batch), users.change([("bob", {})])] == [3, 0, 0]
     assert users.page(None, 9) == ["ann", "bob", "cy"]

@@ -76,7 +76,7 @@ def test_a_long_article_is_shown_whole(api, reader):
 def test_an_excerpt_skips_quoted_lines_and_a_repeated_title(api, reader):
     title, lines = "A long title " * 40 + "ends", [f"line {number}" for number in range(500)]
     api.post("/items", {"id": "mail", "title": title, "text": "> quoted\n" * 99 + f"{title}:\n" + "\n".join(lines)})
-    assert reader.get("/", order="newest").texts(".excerpt") == [" ".join(lines[:22]) + " line…"]
+    assert reader.get("/", order="newest").texts(".excerpt") == [" ".join(lines[:22]) + "…"]
 
 
 def test_newest_first_pages_through_everything(reader, notes):

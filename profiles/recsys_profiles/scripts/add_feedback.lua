@@ -39,21 +39,18 @@ local function has_ratings(records)
   end
 end
 
--- Returns how many records were taken, and by how many the log grew.
-local function add(user, log_key, notes_key, ids_key, new, notes)
-  -- Bringing a log into Lua takes time by its length, and new events need nothing from it but the header.
-  local size, is_whole = #new / RECORD, mode == 'import' or has_ratings(new)
-  local log = is_whole and (redis.call('GET', log_key) or '') or redis.call('GETRANGE', log_key, '0', HEADER_END)
-  local room = is_whole and #log or redis.call('STRLEN', log_key)
-  if log == '' then
-    redis.call('ZADD', users, 'NX', 0, user)
-    if mode == 'import' and notes == NOTHING then
-      write_log(log_key, new, size, random_name)
-      return size, size
-    end
-    log, room, is_whole = header(0, 0, random_name), HEADER, true
+local function numbered(records, serial)
+  local parts = {}
+  for at = 1, #records, RECORD do
+    serial = serial + 1
+    parts[#parts + 1] = struct.pack('<c24I4', records:sub(at, at + CONTENT - 1), serial)
   end
-  local count, serial, name = read_header(log)
+  return parts[2] and table.concat(parts) or parts[1] or ''
+end
+
+-- Returns those records that are new to the log, whose notes it stores, and the places of the ratings they replace.
+local function sift(log, is_whole, new, notes, notes_key, ids_key)
+  local size, count, serial = #new / RECORD, read_header(log)
   local added, replaced, rated, copies = {}, {}, {}, {}
   local function record_at(place)
     return added[place - count] or log:sub(HEADER + (place - 1) * RECORD + 1, HEADER + place * RECORD)
@@ -86,7 +83,7 @@ local function add(user, log_key, notes_key, ids_key, new, notes)
         take = old:sub(1, CONTENT) ~= content and time_of(record) >= math.min(time_of(old), now)
         if take then
           replaced[#replaced + 1] = old_place
-          redis.call('HDEL', notes_key, serial_of(old))
+          redis.call('HDEL', notes_key, old_place > count and serial + old_place - count or serial_of(old))
         end
       end
       if take then rated[subject] = count + #added + 1 end
@@ -94,24 +91,44 @@ local function add(user, log_key, notes_key, ids_key, new, notes)
       copies[content], take = copies[content] - 1, false
     end
     if take then
-      serial = serial + 1
-      added[#added + 1] = content .. struct.pack('<I4', serial)
-      if next(note) then redis.call('HSET', notes_key, serial, cjson.encode(note)) end
+      added[#added + 1] = record
+      if next(note) then redis.call('HSET', notes_key, serial + #added, cjson.encode(note)) end
     end
   end
   if merged and size > 0 then
     redis.call('HSET', notes_key, merge_mark, math.max(merged, serial_of(new:sub(-RECORD))))
   end
+  return table.concat(added), replaced
+end
 
-  local used, tail = HEADER + count * RECORD, table.concat(added)
+-- Returns how many records were taken, and by how many the log grew.
+local function add(user, log_key, notes_key, ids_key, new, notes)
+  -- Bringing a log into Lua takes time by its length, and new events need nothing from it but the header.
+  local is_whole = mode == 'import' or has_ratings(new)
+  local log = is_whole and (redis.call('GET', log_key) or '') or redis.call('GETRANGE', log_key, '0', HEADER_END)
+  local room = is_whole and #log or redis.call('STRLEN', log_key)
+  if log == '' then
+    redis.call('ZADD', users, 'NX', 0, user)
+    if mode == 'import' and notes == NOTHING then
+      write_log(log_key, new, #new / RECORD, random_name)
+      return #new / RECORD, #new / RECORD
+    end
+    log, room, is_whole = header(0, 0, random_name), HEADER, true
+  end
+  local replaced, count, serial, name = NOTHING, read_header(log)
+  if is_whole or notes ~= NOTHING or mode == 'merge' then
+    new, replaced = sift(log, is_whole, new, notes, notes_key, ids_key)
+  end
+
+  local size, used, tail = #new / RECORD, HEADER + count * RECORD, numbered(new, serial)
   if #replaced > 0 or used + #tail > room then
     if not is_whole then log = redis.call('GET', log_key) end
-    write_log(log_key, without(log:sub(HEADER + 1, used) .. tail, replaced), serial, name)
-  elseif #added > 0 then
+    write_log(log_key, without(log:sub(HEADER + 1, used) .. tail, replaced), serial + size, name)
+  elseif size > 0 then
     redis.call('SETRANGE', log_key, string.format('%d', used), tail)
-    redis.call('SETRANGE', log_key, '0', header(count + #added, serial, name))
+    redis.call('SETRANGE', log_key, '0', header(count + size, serial + size, name))
   end
-  return #added, #added - #replaced
+  return size, size - #replaced
 end
 
 local taken, growth = redis.call('GET', receipt), 0
