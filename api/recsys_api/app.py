@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+import asyncio
 import contextlib
 import threading
 from collections.abc import AsyncIterator
@@ -42,7 +43,7 @@ _LANE = 2  # threads for calls that mostly compute: more would only fight over t
 def create_app(service: Service) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        stopping = threading.Event()
+        stopping, app.state.turns = threading.Event(), asyncio.Lock()
         threading.Thread(target=keep_warm, args=(service, stopping), daemon=True).start()
         with (
             ThreadPoolExecutor(_THREADS) as app.state.threads,

@@ -193,7 +193,11 @@ async def run_small(request: Request, pace: Pace, work: Callable[[], Response], 
     hurried = partial(attempts.run, work, hurried=True)
     try:
         if pace.is_quick:
-            return pace.on_loop(hurried)
+            # One call to a round of the loop, in order of arrival. Else one that just misses a round waits for two.
+            async with request.app.state.turns:
+                await asyncio.sleep(0)
+                if pace.is_quick:
+                    return pace.on_loop(hurried)
         if not pace.is_barred and caller == OPERATOR:  # one user's costly calls must not fill the lane
             lane: Executor = request.app.state.lane
             return await asyncio.wrap_future(lane.submit(pace.in_thread, hurried))

@@ -1,7 +1,6 @@
 """Serving the application with uvicorn."""
 
 import asyncio
-import gc
 import socket
 from typing import Any, cast
 
@@ -13,8 +12,6 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 def serve(app: FastAPI, listener: socket.socket) -> None:
     # There is no access log, since a URL can hold a secret.
     quiet: dict[str, Any] = {"log_config": None, "access_log": False, "server_header": False, "proxy_headers": False}
-    gc.freeze()  # spares the collector the libraries' objects, and requests its pauses
-    gc.enable()
     uvicorn.Server(uvicorn.Config(app, http=_Protocol, ws="none", timeout_graceful_shutdown=5, **quiet)).run([listener])
 
 

@@ -1,4 +1,4 @@
-"""Noting served lists and clicks on them. Requests only add to a buffer, so the last second's worth may be lost."""
+"""Noting served lists and clicks on them. Requests only add to a buffer, so the very latest may be lost."""
 
 import contextlib
 import hashlib
@@ -21,7 +21,7 @@ from recsys_service.service import Service
 
 log = logging.getLogger(__name__)
 
-FLUSH_SECONDS = 1.0
+FLUSH_SECONDS = 0.2  # little and often, since requests wait meanwhile
 BUFFERED = 20_000
 KEPT_ITEMS = 50
 _BATCH = 250  # requests wait for the GIL while a batch is packed
