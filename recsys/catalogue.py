@@ -6,7 +6,7 @@ import math
 import operator
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -45,16 +45,16 @@ class Item:
     def is_visible_to(self, audiences: Iterable[str]) -> bool:
         return not self.deleted and (not self.audiences or not set(self.audiences).isdisjoint(audiences))
 
-    def labels(self) -> Iterator[tuple[str, Value]]:
+    def labels(self) -> list[tuple[str, Value]]:
         """The (facet, value) pairs under which the item is indexed."""
-        yield from (("tag", tag.casefold()) for tag in self.tags)
-        yield from (("author", author.casefold()) for author in self.authors)
-        yield from (("group", group) for group in self.groups)
-        yield from (("audience", audience) for audience in self.audiences)
-        yield from ((facet, name) for facet, name in (("thread", self.thread), ("story", self.story)) if name)
+        found: list[tuple[str, Value]] = [("tag", tag.casefold()) for tag in self.tags]
+        found += [("author", author.casefold()) for author in self.authors]
+        found += [("group", group) for group in self.groups]
+        found += [("audience", audience) for audience in self.audiences]
+        found += [(facet, name) for facet, name in (("thread", self.thread), ("story", self.story)) if name]
         for name, values in self.attributes.items():
-            for value in values if isinstance(values, list) else [values]:
-                yield "@" + name, comparable(value)
+            found += [("@" + name, comparable(value)) for value in (values if isinstance(values, list) else [values])]
+        return found
 
 
 BARE = Item()
@@ -164,13 +164,14 @@ class Catalogue:
         return np.where(shared[items] > 0, shared[items] / (total or 1), np.nan)
 
     def _replace(self, number: int, old: Item, new: Item) -> None:
-        for label in (*old.labels(), *new.labels()):
+        lost, gained = () if old is BARE else set(old.labels()), new.labels()
+        for label in (*lost, *gained) if self._holders else ():
             self._holders.pop(label, None)
-        for facet, value in set(old.labels()):
+        for facet, value in lost:
             self._index[facet][value].discard(number)
             if not self._index[facet][value]:
                 del self._index[facet][value]
-        for facet, value in new.labels():
+        for facet, value in gained:
             self._index[facet].setdefault(value, set()).add(number)
         self._items[number], self._dates[number], self._restricted[number] = new, new.date, bool(new.audiences)
         self._joined[number] = bool(new.thread or new.story)

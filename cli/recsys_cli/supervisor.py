@@ -28,21 +28,20 @@ def supervise(
     env: Mapping[str, str],
     *,
     each_round: Callable[[], object],
-    head_start: str | None = None,
 ) -> None:
     """Run each role's command, again whenever it ends, until SIGTERM, SIGINT or SIGHUP. Call from the main thread.
 
     `each_round` is called about five times a second. Whatever it raises is passed on, once the roles have stopped.
-    If a role has a `head_start`, the others wait until the first round is over.
+    The roles start in order, one to a round, so that the first has a core to itself.
     """
     running = [_Role(name, command, env) for name, command in roles.items()]
     with _StopSignals() as stop:
         try:
-            tended = [role for role in running if head_start in (None, role.name)]
+            begun = 0
             while not stop.requested:
-                for role in tended:
+                begun = min(begun + 1, len(running))
+                for role in running[:begun]:
                     role.tend()
-                tended = running
                 stop.run_unless_requested(each_round)
                 stop.run_unless_requested(lambda: time.sleep(ROUND_SECONDS))
         finally:

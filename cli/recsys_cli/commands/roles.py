@@ -8,6 +8,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 import click
@@ -32,26 +33,30 @@ def address_options(command: Command) -> Command:
 @address_options
 def serve(host: str, port: int) -> None:
     """Run everything on this machine: Redis, a worker, the scheduler and the API."""
-    with serving(host, port) as service:
-        key = "RECSYS_API_KEY" if service.settings.api_key else "what `recsys key` prints"
-        run_roles(service, host, port, lambda url: click.echo(f"Serving at {url}/docs. The key is {key}."))
+    with serving(host, port) as get_service:
+
+        def announce(url: str) -> None:
+            key = "RECSYS_API_KEY" if get_service().settings.api_key else "what `recsys key` prints"
+            click.echo(f"Serving at {url}/docs. The key is {key}.")
+
+        run_roles(get_service, host, port, announce)
 
 
 @contextlib.contextmanager
-def serving(host: str, port: int) -> Iterator["Service"]:
+def serving(host: str, port: int) -> Iterator[Callable[[], "Service"]]:
+    """The service is opened when it is first asked for, which can be while the API is loading."""
     from recsys_cli.supervisor import only_server
     from recsys_service.lifeline import GRACE_SECONDS
     from recsys_service.settings import load_settings
 
-    with only_server(load_settings().data_dir) as follows_a_kill:
+    with only_server((settings := load_settings()).data_dir) as follows_a_kill, contextlib.ExitStack() as stack:
         _wait_for_port(host, port, 2 * GRACE_SECONDS if follows_a_kill else 0)  # the old API may still be stopping
-        with opened() as service:
-            service.settings.key()
-            yield service
+        settings.key()
+        yield cache(lambda: stack.enter_context(opened()))
 
 
 def run_roles(
-    service: "Service",
+    get_service: Callable[[], "Service"],
     host: str,
     port: int,
     on_ready: Callable[[str], object],
@@ -65,10 +70,11 @@ def run_roles(
     from recsys_cli.supervisor import supervise
 
     reachable, is_ready = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), False
-    url = service.settings.public_url or f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}"
+    own_url = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}"
 
     def each_round() -> None:
         nonlocal is_ready
+        service = get_service()
         # Unlike printing, logging survives an output file on a full disk.
         if service.embedded:
             try:
@@ -80,12 +86,12 @@ def run_roles(
         meanwhile()
         if not is_ready and (is_ready := _answers(reachable, port, probe)):
             with contextlib.suppress(OSError):
-                on_ready(url.rstrip("/"))
+                on_ready((service.settings.public_url or own_url).rstrip("/"))
 
     recsys = [sys.executable, "-P", "-m", "recsys_cli"]
     roles = {name: [*recsys, name] for name in ("api", "worker", "scheduler")}
     roles["api"] += ["--host", host, "--port", str(port)]
-    supervise(roles, os.environ, each_round=each_round, head_start="api")
+    supervise(roles, os.environ, each_round=each_round)
 
 
 @click.command()
@@ -94,12 +100,15 @@ def api(host: str, port: int) -> None:
     """Run only the API."""
     # Requests are too small to gain from BLAS's threads, which then spin and slow the others.
     os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
-    with _role() as service:
-        gc.disable()  # until it serves: loading leaves no garbage to find, unlike a long wait for Redis
-        from recsys_api import server
-        from recsys_api.app import create_app
-        from recsys_workers.broker import connect_workers
+    opening = _role()
+    gc.disable()  # loading leaves no garbage to find
+    from recsys_api import server
+    from recsys_api.app import create_app
+    from recsys_workers.broker import connect_workers
 
+    gc.freeze()  # spares the collector the libraries' objects, and requests its pauses
+    gc.enable()
+    with opening as service:
         if risk := service.store.risk():
             log.warning("%s", risk)
         connect_workers(service)

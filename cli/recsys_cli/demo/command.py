@@ -45,12 +45,13 @@ def demo(host: str, port: int, movielens: str | None, data_dir: Path | None) -> 
         del os.environ[variable]
     os.environ |= {"RECSYS_DATA_DIR": str(folder), "RECSYS_CONFIG": os.devnull, "RECSYS_ALLOWED_HOSTS": "127.0.0.1"}
 
-    with serving(host, port) as service:
+    with serving(host, port) as get_service:
+        service = get_service()
         paths = None if service.store.head().snapshot else _sample_files(files, movielens)
         urls: list[str] = []
         steps = _steps(service, files, paths, urls)
         # A person can follow the links while the API is still compiling its models.
-        run_roles(service, host, port, urls.append, lambda: next(steps, None), probe="/healthz")
+        run_roles(get_service, host, port, urls.append, lambda: next(steps, None), probe="/healthz")
 
 
 def _sample_files(folder: Path, movielens: str | None) -> Sequence[Path]:
