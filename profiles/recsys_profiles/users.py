@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -84,13 +84,17 @@ class Users:
 
     def batches(self) -> Iterator[list[str]]:
         """Every user, a few hundred at a time."""
-        for shard in range(keys.SHARDS):
-            after = None
-            while users := [user.decode() for user in self._redis.call(*self._after(shard, after, _PAGE))]:
-                yield users
-                if len(users) < _PAGE:
-                    break
-                after = users[-1]
+        users = chain.from_iterable(map(self._of_shard, range(keys.SHARDS)))
+        while batch := list(islice(users, _PAGE)):
+            yield batch
+
+    def _of_shard(self, shard: int) -> Iterator[str]:
+        after = None
+        while users := [user.decode() for user in self._redis.call(*self._after(shard, after, _PAGE))]:
+            yield from users
+            if len(users) < _PAGE:
+                break
+            after = users[-1]
 
     def counts(self) -> tuple[int, int]:
         """How many users there are, and how many ratings and events."""
