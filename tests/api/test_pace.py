@@ -1,6 +1,11 @@
+import asyncio
+from functools import partial
+from types import SimpleNamespace
+
 import pytest
 
 from recsys_api import pace
+from recsys_api.routing import run_small
 
 
 class Clock:
@@ -55,3 +60,19 @@ def test_one_hiccup_changes_nothing(clock):
     share_on_loop(clock.work(0.001, 0), route)
     route.on_loop(clock.work(0.015, 0.04))
     assert route.is_quick
+
+
+def test_the_loop_attends_to_other_things_between_calls_that_came_together(clock):
+    route, done = pace.Pace(), []
+    route.in_thread(clock.work(0, 0))
+
+    def work(number):
+        done.append(number)
+        asyncio.get_running_loop().call_soon(done.append, "other")
+
+    async def crowd():
+        request = SimpleNamespace(app=SimpleNamespace(state=SimpleNamespace(turns=asyncio.Lock())))
+        await asyncio.gather(*(run_small(request, route, partial(work, number), None) for number in range(3)))
+
+    asyncio.run(crowd())
+    assert done == [0, "other", 1, "other", 2, "other"]

@@ -79,6 +79,16 @@ def test_an_excerpt_skips_quoted_lines_and_a_repeated_title(api, reader):
     assert reader.get("/", order="newest").texts(".excerpt") == [" ".join(lines[:22]) + "…"]
 
 
+def test_attributes_may_have_any_name(api, reader):
+    api.post("/items", {"id": "box", "attributes": {"items": 3}})
+    assert reader.get("/read/box").texts(".aside")[0] == "Items: 3"
+
+
+def test_the_menu_marks_the_section_of_the_page(reader, notes):
+    for path, marked in {"/": ["Read"], "/me": ["Me"], "/me/ratings": ["Me"], "/read/a%2F1": []}.items():
+        assert reader.get(path).texts("header nav [aria-current]") == marked
+
+
 def test_newest_first_pages_through_everything(reader, notes):
     page, seen = reader.get("/", order="newest"), []
     assert shown(reader.get(page.values("article", "data-rest")[2])) == notes[3:23]
