@@ -102,7 +102,10 @@ def test_an_unknown_item_in_the_profile_changes_no_score(model):
 @pytest.mark.parametrize("asked", [[], [25], [64, 3, 25, 3], list(range(60, 5, -1))], ids=len)
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
 def test_answers_do_not_depend_on_the_other_items_asked(model, asked, dtype):
-    assert_array_equal(answers(model, FAN, np.array(asked, dtype)), answers(model, FAN, ITEMS)[:, asked])
+    alone, among_all = answers(model, FAN, np.array(asked, dtype)), answers(model, FAN, ITEMS)[:, asked]
+    assert_array_equal(alone[:2], among_all[:2])
+    # The blend's stored likenesses come from a matrix product, which each processor rounds in its own way.
+    np.testing.assert_allclose(alone[2], among_all[2], rtol=0, atol=1e-6 if model.name == "auto" else 0)
 
 
 def test_the_table_of_likenesses_agrees_with_each_items_own(model):
