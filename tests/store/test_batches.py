@@ -18,6 +18,15 @@ def test_an_item_that_comes_twice_in_a_batch_has_one_number(service):
     assert (service.store.head().items, service.store.head().revision) == (3, 4)
 
 
+def test_an_item_known_only_from_feedback_changes_when_it_is_first_described(service):
+    items = service.store.items
+    items.names.intern(["bare"])
+    assert items.put([("bare", {}), ("bare", {"title": None})], 5) == 0
+    assert (items.get("bare"), items.changed_since(0, 9)) == ({}, {})
+    assert [items.put([("bare", {"title": "B", "text": None})], now) for now in (6, 7)] == [1, 0]
+    assert (items.get("bare"), items.changed_since(0, 9)) == ({"added": 6, "title": "B"}, {0: 1})
+
+
 def test_users_are_created_once_with_or_without_fields(service, raw_redis):
     raw_redis.script_flush()  # as after a restart
     users, batch = service.store.users, [("ann", {}), ("bob", {"likes": ["tea"]}), ("cy", {})]

@@ -15,20 +15,26 @@ local results, at = {}, 3
 for place = 5, #KEYS do
   local key, id, following = KEYS[place], ARGV[at], at + 2 + 2 * ARGV[at + 1]
   local number = numbered[id] or redis.call('HGET', numbers, id)
-  local deleted = number and redis.call('HEXISTS', key, 'deleted') == 1
+  local is_bare = not number or mode == 'put' and redis.call('EXISTS', key) == 0
+  local deleted = not is_bare and redis.call('HEXISTS', key, 'deleted') == 1
   if mode ~= 'put' and not number or mode == 'patch' and deleted then
     results[place - 4] = -1
-  elseif not number then
+  elseif is_bare then
     local fields = {'added', ARGV[2]}
     for field = at + 2, following - 1, 2 do
       if ARGV[field + 1] ~= '' then fields[#fields + 1], fields[#fields + 2] = ARGV[field], ARGV[field + 1] end
     end
-    redis.call('HSET', key, unpack(fields))
-    number, count = string.format('%d', count), count + 1
-    numbered[id], new_ids[#new_ids + 1] = number, id
-    new_numbers[#new_numbers + 1], new_numbers[#new_numbers + 2] = id, number
-    log_change(number)
-    results[place - 4] = 1
+    local changed = not number or #fields > 2
+    if not number then
+      number, count = string.format('%d', count), count + 1
+      numbered[id], new_ids[#new_ids + 1] = number, id
+      new_numbers[#new_numbers + 1], new_numbers[#new_numbers + 2] = id, number
+    end
+    if changed then
+      redis.call('HSET', key, unpack(fields))
+      log_change(number)
+    end
+    results[place - 4] = changed and 1 or 0
   else
     if deleted ~= (mode == 'delete') then
       redis.call('DEL', key)
