@@ -165,6 +165,38 @@ def test_clean_html(html, cleaned):
     assert clean_html(html, URL) == cleaned
 
 
+@pytest.mark.parametrize(
+    ("html", "base"),
+    [
+        ("".join(f"<p><b title={number}>x</p>" for number in range(300)), URL),
+        ("".join(f"<p><b title={number}>x</p>" for number in range(1900)), URL),
+        (f"<p><b title='>{'t' * 500_000}'>" + "<p>x" * 20_000, URL),
+        (f"<p><a href=/{'t' * 8000}>" + "<p>x" * 2000, URL),
+        ("<a href=#>x</a>" * 500, URL + "t" * 8000),
+        ("<a href=#>x</a>" * 19_000, URL + "t" * 8000),
+    ],
+    ids=["some left open", "many left open", "a long title", "a long link", "a long base", "and many links"],
+)
+def test_html_that_would_swell_keeps_only_its_text(html, base):
+    cleaned = clean_html(html, base)
+    assert "<" not in cleaned
+    assert len(cleaned) < len(html)
+    assert cleaned.count("x") == html.count(">x")
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<p><font size=2><b>Old mail never closed its tags" * 600,
+        "".join(f"<p><b id=term{number}>Term</b> and its <a href=#{number}>use</a>" for number in range(300)),
+        f"<a href=/{'t' * 2000}><img src='data:image/png;base64,{'A' * 900_000}'></a>" + "<p><b>News</b>" * 5000,
+    ],
+    ids=["left open", "a glossary", "a newsletter"],
+)
+def test_large_and_careless_html_keeps_its_markup(html):
+    assert clean_html(html, URL).count("<p>") == html.count("<p>")
+
+
 def test_web_url():
     assert web_url(" HTTP://a.test/b c\n") == "http://a.test/b%20c"
     for url in ["", "/a", "data:text/html,a", "http://", "http://[", "http://a.test:x/", "http://a b/"]:

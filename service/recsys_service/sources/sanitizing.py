@@ -10,6 +10,10 @@ import nh3
 MAX_URL_LENGTH = 8192
 MAX_NESTING = 2000
 MAX_TAGS = 40_000
+MAX_GROWTH = 20
+
+_FREE_GROWTH = 10_000  # characters
+_MOST_COPIED, _ELEMENT_COST = 50_000_000, 50  # in characters
 
 _FORMULAS = "math semantics mrow mi mn mo mtext msub msup msubsup mfrac msqrt mroot mover munder mstyle mtable mtr mtd"
 _TAGS = nh3.ALLOWED_TAGS | {*_FORMULAS.split(), "audio", "video", "source", "picture", "section", "tfoot"}
@@ -23,6 +27,10 @@ _DROPPED_WITH_CONTENT = {"script", "style", "title", "template", "iframe", "sele
 _LINK_ATTRIBUTES = {"href", "src", "cite", "poster"}
 _NEEDS_NO_END = {"br", "hr", "img", "wbr", "col", "source", "input", "meta", "link", "p", "li", "tr", "td", "th"}
 _TAG = re.compile(r"<(/?)([a-zA-Z][^\s/<>]*+)")
+_FORMATTING_TAG = re.compile(
+    r"""<(?:(a)|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])(?:=\s*+"[^"]*+|=\s*+'[^']*+|[^>])*+""",
+    re.IGNORECASE,
+)
 _WHOLE_TAG = re.compile(r"<[a-zA-Z/!][^<>]*+>")
 _BREAK = re.compile(r"<(?=/?(?:br|p|div|li|tr|td|h[1-6]|blockquote)\b)", re.IGNORECASE)
 _INVALID = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -35,14 +43,15 @@ def clean_html(html: str, base_url: str | None = None) -> str:
         is_mail = attribute == "href" and value.lower().startswith("mailto:")
         return web_url(value, base_url) if attribute in _LINK_ATTRIBUTES and not is_mail else value
 
-    return nh3.clean(
-        _parsable(html),
+    cleaned = nh3.clean(
+        _parsable(html, base_url),
         tags=_TAGS,
         clean_content_tags=_DROPPED_WITH_CONTENT,
         attributes=_ATTRIBUTES,
         attribute_filter=checked,
         url_schemes={"http", "https", "mailto"},
     ).strip()
+    return cleaned if len(cleaned) <= MAX_GROWTH * len(html) + _FREE_GROWTH else clean_html(_only_text(html))
 
 
 def plain_line(html: str) -> str:
@@ -78,11 +87,11 @@ def web_url(url: str, base: str | None = None) -> str | None:
     return parts.scheme + re.sub(r'[\s<>"]', lambda found: quote(found[0]), url[len(parts.scheme) :])
 
 
-def _parsable(html: str) -> str:
+def _parsable(html: str, base_url: str | None = None) -> str:
     """An HTML parser's time grows with the square of the depth, so absurd markup keeps only its text."""
     html = valid_text(html)
     unclosed: Counter[str] = Counter()
-    depth = 0
+    depth = count = 0
     for count, found in enumerate(_TAG.finditer(html), 1):
         name = found[2].lower()
         if name not in _NEEDS_NO_END:
@@ -91,5 +100,23 @@ def _parsable(html: str) -> str:
             depth += step
         # The depth is only an estimate, which the count backs up.
         if depth > MAX_NESTING or count > MAX_TAGS:
-            return _WHOLE_TAG.sub(" ", html).replace("<", "&lt;")
-    return html
+            return _only_text(html)
+    return html if count * (_reopened(html) + len(base_url or "")) <= _MOST_COPIED else _only_text(html)
+
+
+def _reopened(html: str) -> int:
+    """The most that a parser could copy at one tag: it reopens formatting that was left open, in each later block.
+
+    HTML's parsing rules keep one link for that, and three of each other kind of tag.
+    """
+    link, others = 0, Counter[str]()
+    for found in _FORMATTING_TAG.finditer(html):
+        if found[1]:
+            link = max(link, len(found[0]))
+        else:
+            others[found[0]] += 1
+    return link + sum((_ELEMENT_COST + len(tag)) * min(count, 3) for tag, count in others.items())
+
+
+def _only_text(html: str) -> str:
+    return _WHOLE_TAG.sub(" ", html).replace("<", "&lt;")
