@@ -1,10 +1,12 @@
-"""Trying a piece of work in a hurry, so that it can be done again at leisure if Redis is slow."""
+"""Trying a piece of work in a hurry, so that it can be done again at leisure if it proves slow."""
 
 import secrets
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TypeVar
+
+from recsys.errors import Unavailable
 
 Result = TypeVar("Result")
 
@@ -13,6 +15,12 @@ _RUNNING: ContextVar[tuple[bytes | None, bool]] = ContextVar("attempt", default=
 
 def is_hurried() -> bool:
     return _RUNNING.get()[1]
+
+
+def needs_leisure(work: str) -> None:
+    """Call before slow work: others wait behind a hurried attempt, so it ends here."""
+    if is_hurried():
+        raise Unavailable(f"{work} takes too long to be done in a hurry")
 
 
 def receipt_name() -> bytes:

@@ -16,6 +16,7 @@ from recsys.model import Model
 from recsys.ranking.duplicates import Duplicates
 from recsys.ranking.recommender import Recommender
 from recsys.weighting import Weighting
+from recsys_profiles.attempts import needs_leisure
 from recsys_profiles.head import Head
 from recsys_service.following import follow_items, read_documents
 from recsys_service.list_cache import ListCache
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 DAMAGED = "damaged snapshot"
 _TRUSTED_SECONDS = 0.75
 _TEXTS_AT_ONCE = 500
+_FEW_CHANGES = 100
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class Live:
         """A view that holds all that `head` has seen."""
         if head and (view := self._view) and view.head == head:
             return view
+        if self._catching_up.locked():
+            needs_leisure("waiting for another thread")
         with self._catching_up:
             asked = time.monotonic()
             self._view = view = self._catch_up(self._view, self._service.store.head())
@@ -92,6 +96,7 @@ class Live:
 
     def analyse_more(self) -> View:
         """Read the words of some of the items that have changed since the snapshot."""
+        needs_leisure("reading new texts")
         with self._analysing:
             store, before = self._service.store, self._view or self.view()
             if not before.unanalysed:
@@ -126,6 +131,9 @@ class Live:
             view = View(replace(head, items=0, revision=0, events=0, snapshot=None), weighting)
         if view.head == head and view.tried == head.snapshot:
             return view
+        changes = max(head.items - view.head.items, head.revision - view.head.revision)
+        if changes > _FEW_CHANGES or head.snapshot != view.tried:
+            needs_leisure("catching up with the store")
         if (head.items, head.revision) != (view.head.items, view.head.revision):
             follow_items(store, view.catalogue, view.head.revision, head.items)
         events = (*view.events, *store.feedback.events.between(len(view.events), head.events))

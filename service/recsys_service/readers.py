@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from recsys.arrays import Ints
-from recsys.errors import Unavailable
 from recsys.profiles import NOBODY, Profile, user_key
 from recsys.weighting import LIKED
 from recsys_profiles import records
-from recsys_profiles.attempts import is_hurried
+from recsys_profiles.attempts import needs_leisure
 from recsys_profiles.users import LiveUser
 from recsys_service import declared
 from recsys_service.live import View
@@ -51,8 +50,8 @@ class Reader:
 
     def _profile(self, topic: str | None) -> Profile:
         own = records.unpack(self.stored.log)
-        if len(own) > LONG_HISTORY and is_hurried():
-            raise Unavailable("a long history is read at leisure, so that nobody else waits for it")
+        if len(own) > LONG_HISTORY:
+            needs_leisure("reading a long history")
         if topic:
             own = own[own["topic"] == (self.stored.topic or -1)]
         profile = Profile.of(records.as_feedback(own), self.view.events, self.view.weighting, self.key)

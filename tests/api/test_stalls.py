@@ -6,9 +6,10 @@ import pytest
 
 from recsys.profiles import Profile
 from recsys_api import pace
-from recsys_profiles.attempts import Attempts
+from recsys_profiles.attempts import Attempts, is_hurried
+from recsys_service import live
 from recsys_service.readers import LONG_HISTORY
-from tests.support import RedisServer, wait_for
+from tests.support import RedisServer, train, wait_for
 
 
 def test_a_paused_redis_holds_up_only_its_callers_and_a_write_counts_once(open_another, connect, tmp_path, monkeypatch):
@@ -58,6 +59,19 @@ def test_long_histories_hold_up_nobody_else(service, connect, monkeypatch, quick
         assert not any(one.done() for one in own)
         may_end.set()
         assert [len(one.result()) for one in own] == [10] * 3
+
+
+@pytest.mark.parametrize("slow", ["follow_items", "read_documents", "snapshot.load"])
+def test_catching_up_with_the_store_is_left_to_a_thread(service, api, monkeypatch, slow):
+    owner, name = (live.snapshot, "load") if slow == "snapshot.load" else (live, slow)
+    work, hurries = getattr(owner, name), []
+    monkeypatch.setattr(owner, name, lambda *arguments: (hurries.append(is_hurried()), work(*arguments))[1])
+    monkeypatch.setattr(pace, "QUICK_SECONDS", 1e9)
+    service.store.items.put([(f"item {number}", {"text": "words"}) for number in range(200)], 1)
+    if slow == "snapshot.load":
+        train(service)
+    assert len(api.top("ann")) == 10
+    assert set(hurries) == {False}
 
 
 def test_the_event_loops_link_survives_being_dropped(service, raw_redis):

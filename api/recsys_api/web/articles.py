@@ -3,16 +3,16 @@
 import re
 from typing import Any
 
+import orjson
 from fastapi import Response
 from markupsafe import Markup
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from recsys.errors import Unavailable
 from recsys_api.routing import usually_quick
 from recsys_api.web.pages import Pages, Visit
 from recsys_api.web.rendering import plural, segment
 from recsys_api.web.visits import Undo
-from recsys_profiles.attempts import is_hurried
+from recsys_profiles.attempts import needs_leisure
 from recsys_service import browsing, interests
 from recsys_service.browsing import Encounter, Reading, Stars
 from recsys_service.entries import as_entries
@@ -20,7 +20,7 @@ from recsys_service.items import is_shown_to, no_such_item
 from recsys_service.readers import Reader
 from recsys_service.sources.sanitizing import clean_html, web_url
 
-_LONG_ARTICLE = 50_000  # characters
+_LONG_ARTICLE = 10_000  # bytes, in all its fields
 _MEDIA = {"img": "Image", "audio": "Audio", "video": "Video"}
 
 router = Pages("reader")
@@ -30,8 +30,8 @@ router = Pages("reader")
 @usually_quick
 def read(visit: Visit, item: str) -> Response:
     met, (fields,) = visit.asked(Encounter), visit.service.store.items.read([item])
-    if len(fields.get("html") or fields.get("text", "")) > _LONG_ARTICLE and is_hurried():
-        raise Unavailable("a long article is laid out at leisure, so that nobody else waits for it")
+    if len(orjson.dumps(fields)) > _LONG_ARTICLE:
+        needs_leisure("laying out a long article")
     if not is_shown_to(fields, (reader := visit.reader(met.topic)).audiences):
         raise no_such_item(item)
     return visit.page(

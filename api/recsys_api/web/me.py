@@ -46,7 +46,7 @@ def show_me(visit: Visit) -> Response:
         likes=declared.get("likes", []),
         dislikes=declared.get("dislikes", []),
         profile=profile,
-        is_timed=profile.get("track_reading") is not False,
+        is_timed=browsing.tracks_reading(profile),
         mutes=interests.mutes_in(profile),
         sources={source["id"]: source["title"] or source["url"] for source in sources},
         opinions=as_entries(service, reader, opinions[:_RECENT], topic),
