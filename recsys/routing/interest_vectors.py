@@ -52,8 +52,7 @@ class Vectors:
         """A stem has the sum of its words' values, and the frequency of the commonest."""
         if language is None:
             return self
-        numbers: dict[str, int] = {}
-        merged = np.array([numbers.setdefault(term, len(numbers)) for term in stems(self.terms, language)], np.int64)
+        numbers, merged = numbered(stems(self.terms, language))
         frequencies = np.zeros(len(numbers), np.int32)
         np.maximum.at(frequencies, merged, self.frequencies)
         cells, places = np.unique(self.rows.entry_rows << 32 | merged[self.rows.columns], return_inverse=True)
@@ -64,6 +63,12 @@ class Vectors:
     def only(self, rows: Ints) -> Self:
         starts, entries = spans(self.rows.starts, rows)
         return replace(self, rows=Rows(starts, self.rows.columns[entries], self.rows.values[entries]))
+
+
+def numbered(terms: Sequence[str]) -> tuple[dict[str, int], Ints]:
+    """A number for each distinct term, and the terms as those numbers."""
+    numbers: dict[str, int] = {}
+    return numbers, np.array([numbers.setdefault(term, len(numbers)) for term in terms], np.int64)
 
 
 def is_word(term: str) -> bool:

@@ -1,34 +1,59 @@
 """Which of an article's words made it match an interest."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from itertools import repeat
 
-from recsys.routing.interest_vectors import TITLE, Vectors, is_word, stems
+import numpy as np
+
+from recsys.arrays import Floats, Ints, compiled
+from recsys.routing.interest_vectors import TITLE, Vectors, is_word, numbered, stems
 from recsys.routing.interests import Interest
 
-_ByTerm = dict[str, list[tuple[str, float]]]
+MOST_WORDS = 5
 
 
-class WeighedWords:
-    """An article's words with their tf-idf, made ready once for any number of interests."""
+def best_words(vectors: Vectors, asked: Sequence[tuple[int, Interest]]) -> list[list[str]]:
+    """For each row and interest, the words that added most to the score, the best first, as `words` spells them."""
+    by_interest = defaultdict(list)
+    for place, (_, interest) in enumerate(asked):
+        by_interest[id(interest)].append(place)
+    numbers, words = numbered([term.removeprefix(TITLE) if is_word(term) else "" for term in vectors.terms])
+    words[words == numbers.get("")] = -1
+    stemmed = cache(lambda language: numbered(stems(vectors.terms, language)))
+    rows, best = np.array([row for row, _ in asked], np.int64), np.full((len(asked), MOST_WORDS), -1)
+    for places in by_interest.values():
+        interest = asked[places[0]][1]
+        known, roots = stemmed(interest.stemming)
+        weights = np.zeros(len(known) + 1)  # the last is for the terms that no article has
+        weights[list(map(known.get, interest.terms, repeat(-1)))] = list(interest.terms.values())
+        _fill_best(vectors.rows.arrays, words, roots, weights, rows, np.array(places), best)
+    spellings = list(numbers)
+    return [[spellings[word] for word in own if word >= 0] for own in best.tolist()]
 
-    def __init__(self, vectors: Vectors, row: int) -> None:
-        pairs = zip(*(part.tolist() for part in vectors.rows.row(row)), strict=True)
-        self._values = {vectors.terms[column]: value for column, value in pairs if is_word(vectors.terms[column])}
-        self._by_language: dict[str | None, _ByTerm] = {}
 
-    def best_for(self, interest: Interest, n: int = 5) -> list[str]:
-        """Up to n that added most to the score, the best first, spelt as `words` gives them."""
-        by_term, weights = self._by_term(interest.stemming), interest.terms
-        parts: dict[str, float] = {}
-        for term in filter(weights.__contains__, by_term):
-            for word, value in by_term[term]:
-                parts[word] = parts.get(word, 0.0) + value * weights[term]
-        return [word for word in sorted(parts, key=parts.__getitem__, reverse=True)[:n] if parts[word] > 0]
-
-    def _by_term(self, language: str | None) -> _ByTerm:
-        """Under the terms that an interest with this stemming has."""
-        if language not in self._by_language:
-            by_term = self._by_language[language] = defaultdict(list)
-            for root, (term, value) in zip(stems(list(self._values), language), self._values.items(), strict=True):
-                by_term[root].append((term.removeprefix(TITLE), value))
-        return self._by_language[language]
+@compiled
+def _fill_best(
+    table: tuple[Ints, Ints, Floats], words: Ints, roots: Ints, weights: Floats, rows: Ints, places: Ints, best: Ints
+) -> None:
+    """`words` and `roots` are by column. A word's part is the sum of those in the title and in the text."""
+    starts, columns, values = table
+    parts = np.zeros(len(words))
+    for place in places:
+        held = [
+            entry
+            for entry in range(starts[rows[place]], starts[rows[place] + 1])
+            if weights[roots[columns[entry]]] and words[columns[entry]] >= 0
+        ]
+        for entry in held:
+            parts[words[columns[entry]]] += values[entry] * weights[roots[columns[entry]]]
+        for rank in range(MOST_WORDS):
+            most = 0.0
+            for entry in held:
+                if parts[words[columns[entry]]] > most:
+                    most, best[place, rank] = parts[words[columns[entry]]], words[columns[entry]]
+            if most:
+                parts[best[place, rank]] = 0
+        for entry in held:
+            parts[words[columns[entry]]] = 0

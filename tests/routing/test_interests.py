@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 from recsys.content.documents import Document
+from recsys.content.terms import Field
 from recsys.content.texts import NO_TEXTS, Texts
 from recsys.errors import InvalidInput
 from recsys.routing.interest_index import InterestIndex
 from recsys.routing.interest_thresholds import best_threshold
-from recsys.routing.interest_vectors import Vectors
-from recsys.routing.interest_words import WeighedWords
+from recsys.routing.interest_vectors import TITLE, Vectors
+from recsys.routing.interest_words import best_words
 from recsys.routing.interests import MAX_TERMS, Interest, learn_interest
 
 SPACE = Document("Launch delayed", "The launch of the rocket was delayed, and the shuttle is not yet in orbit.")
@@ -62,7 +63,17 @@ def test_words_are_stemmed_only_on_request_and_highlighted_as_written():
     assert matching(learn_interest(NO_TEXTS, words={"Haus": 1}), [document]) == [False]
     interest = learn_interest(NO_TEXTS, words={"Haus": 3, "Gärten": 1, "alt": -1}, stemming="de")
     assert matching(interest, [document]) == [True]
-    assert WeighedWords(Vectors.of([document], NO_TEXTS), 0).best_for(interest) == ["hauser", "garten"]
+    assert best_words(Vectors.of([document], NO_TEXTS), [(0, interest)]) == [["hauser", "garten"]]
+
+
+def test_each_match_gets_its_own_best_words():
+    documents = [Document("Gamma", "alpha beta gamma delta", tags=("beta",)), Document(text="b1 b2 b3 b4 b5 b6 alpha")]
+    greek = Interest(
+        {"alpha": 3, "beta": -1, "gamma": 2, TITLE + "gamma": 2, "omega": 9, chr(Field.TAG) + "beta": 9}, 0
+    )
+    many = Interest({f"b{number}": number for number in range(1, 7)}, 0)
+    found = best_words(Vectors.of(documents, NO_TEXTS), [(0, greek), (0, many), (1, greek), (1, many)])
+    assert found == [["gamma", "alpha"], [], ["alpha"], ["b6", "b5", "b4", "b3", "b2"]]
 
 
 def test_a_declared_word_counts_though_the_whole_collection_has_it():

@@ -1,26 +1,29 @@
 """The words that made an item match an alert."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from recsys.content.documents import Document
 from recsys.content.texts import Texts
 from recsys.routing.articles import Article
 from recsys.routing.highlights import matched_words
 from recsys.routing.interest_vectors import Vectors
-from recsys.routing.interest_words import WeighedWords
+from recsys.routing.interest_words import best_words
 from recsys.routing.interests import Interest
 from recsys.routing.query import Compiled, Query
 
+Grounds = tuple[Query | Compiled | None, Interest | None]
+"""What an alert matches by."""
 
-class Highlighter:
-    """Analyses each document once for all its alerts, provided that they are asked about one after another."""
 
-    def __init__(self, documents: Sequence[Document], texts: Texts) -> None:
-        vectors = cache(lambda: Vectors.of(documents, texts))
-        self._article = lru_cache(maxsize=1)(lambda place: Article(documents[place]))
-        self._weighed = lru_cache(maxsize=1)(lambda place: WeighedWords(vectors(), place))
-
-    def words(self, place: int, query: Query | Compiled | None, interest: Interest | None) -> list[str]:
-        words = matched_words(query, self._article(place)) if query else []
-        return words + self._weighed(place).best_for(interest) if interest else words
+def words_of_matches(
+    documents: Sequence[Document], texts: Texts, matches: Sequence[tuple[int, Grounds]]
+) -> list[list[str]]:
+    """A match has its document's place. Each document is analysed once, provided that its matches stand together."""
+    article = lru_cache(maxsize=1)(lambda place: Article(documents[place]))
+    by_interest = [(place, interest) for place, (_, interest) in matches if interest]
+    weighed = iter(best_words(Vectors.of(documents, texts), by_interest) if by_interest else ())
+    return [
+        (matched_words(query, article(place)) if query else []) + (next(weighed) if interest else [])
+        for place, (query, interest) in matches
+    ]

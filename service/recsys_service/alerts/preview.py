@@ -7,7 +7,7 @@ import numpy as np
 
 from recsys.catalogue import Selection
 from recsys.routing.interest_index import scores_of_items
-from recsys_service.alerts.highlighting import Highlighter
+from recsys_service.alerts.highlighting import words_of_matches
 from recsys_service.alerts.inbox import describe_match
 from recsys_service.alerts.learning import interest_of
 from recsys_service.alerts.matching import Limits
@@ -36,9 +36,7 @@ def preview_alert(service: Service, user: str, spec: AlertSpec, n: int) -> dict[
         newest, total = items[np.argsort(-catalogue.dates(items), kind="stable")[:n]].tolist(), len(items)
     ids = [catalogue.ids[item] for item in newest]
     stored = service.store.items.read(ids)
-    highlighter = Highlighter([as_document(own) for own in stored], reader.view.texts)
-    found = [
-        describe_match(item, own, highlighter.words(place, query, interest))
-        for place, (item, own) in enumerate(zip(ids, stored, strict=True))
-    ]
+    matches = [(place, (query, interest)) for place in range(len(ids))]
+    words = words_of_matches([as_document(own) for own in stored], reader.view.texts, matches)
+    found = list(map(describe_match, ids, stored, words))
     return {"understood": query and str(query), "total": int(total), "items": found}

@@ -6,11 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from recsys.routing.interests import Interest
 from recsys.routing.query import Compiled
 from recsys_profiles.alerts import StoredAlert
 from recsys_profiles.inboxes import Entry
-from recsys_service.alerts.highlighting import Highlighter
+from recsys_service.alerts.highlighting import Grounds, words_of_matches
 from recsys_service.alerts.learning import relearn_stale
 from recsys_service.alerts.matching import Arrivals, Match, current_interest, current_query
 from recsys_service.following import CONTENT
@@ -62,26 +61,27 @@ def _route(service: Service, rows: Sequence[tuple[str, int, dict[str, Any]]]) ->
     stored = store.alerts.read(list({match[0] for own in found for match in own}))
     grounds = {alert.number: _grounds(alert) for alert in stored}
     matched = [place for place, matches in enumerate(found) if matches]
-    highlighter = Highlighter([arrivals.documents[place] for place in matched], service.matcher.texts())
-    entries = defaultdict(list)
+    by_user: defaultdict[tuple[int, str], list[Match]] = defaultdict(list)
     for at, place in enumerate(matched):
-        by_user: defaultdict[str, list[Match]] = defaultdict(list)
         for match in found[place]:
             if match[0] in grounds:
-                by_user[match[1].user].append(match)
-        for user, own in by_user.items():
-            names, words, total = [], [], 0.0
-            for number, alert, score in own:
-                names.append(alert.name)
-                words += highlighter.words(at, *grounds[number])
-                total += score
-            words = list(dict.fromkeys(words))[:MOST_WORDS]
-            entries[user].append(Entry(rows[place][0], sorted(names), words, round(total, 4), now))
+                by_user[at, match[1].user].append(match)
+    asked = [(at, grounds[match[0]]) for (at, _), own in by_user.items() for match in own]
+    words_of = iter(words_of_matches([arrivals.documents[place] for place in matched], service.matcher.texts(), asked))
+    entries = defaultdict(list)
+    for (at, user), own in by_user.items():
+        names, words, total = [], [], 0.0
+        for _, alert, score in own:
+            names.append(alert.name)
+            words += next(words_of)
+            total += score
+        words = list(dict.fromkeys(words))[:MOST_WORDS]
+        entries[user].append(Entry(rows[matched[at]][0], sorted(names), words, round(total, 4), now))
     if users := store.inboxes.deliver(entries):
         store.agenda("deliveries").hasten(users, now)
         service.wake("deliver")
 
 
-def _grounds(alert: StoredAlert) -> tuple[Compiled | None, Interest | None]:
+def _grounds(alert: StoredAlert) -> Grounds:
     query = current_query(alert)
     return Compiled.of(query) if query else None, current_interest(alert)
