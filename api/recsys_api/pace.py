@@ -1,7 +1,8 @@
 """Whether a route's calls are quick enough to run on the event loop, where each holds up all others."""
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -19,6 +20,7 @@ class Pace:
 
     def __init__(self) -> None:
         self._computing, self._waiting, self._barred_until = QUICK_SECONDS, 0.0, 0.0
+        self.calls_in_lane = 0
 
     @property
     def is_quick(self) -> bool:
@@ -27,6 +29,14 @@ class Pace:
     @property
     def is_barred(self) -> bool:
         return time.monotonic() < self._barred_until
+
+    @contextlib.contextmanager
+    def using_lane(self) -> Iterator[None]:
+        self.calls_in_lane += 1
+        try:
+            yield
+        finally:
+            self.calls_in_lane -= 1
 
     def in_thread(self, work: Callable[[], Result]) -> Result:
         started = time.thread_time()

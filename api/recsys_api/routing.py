@@ -15,7 +15,6 @@ import hmac
 import time
 import typing
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Annotated, Any, TypeVar
@@ -191,7 +190,10 @@ async def run_small(request: Request, pace: Pace, work: Callable[[], Response], 
     """Do the work of a route that is `usually_quick`. The `caller` is None if the work itself finds out who that is."""
     attempts = Attempts()
     hurried = partial(attempts.run, work, hurried=True)
+    in_lane = partial(asyncio.get_running_loop().run_in_executor, request.app.state.lane)
     try:
+        if pace.is_quick and pace.calls_in_lane:
+            await in_lane(lambda: None)  # they came first, and a busy loop would leave them little of the GIL
         if pace.is_quick:
             # One call to a round of the loop, in order of arrival. Else one that just misses a round waits for two.
             async with request.app.state.turns:
@@ -199,8 +201,8 @@ async def run_small(request: Request, pace: Pace, work: Callable[[], Response], 
                 if pace.is_quick:
                     return pace.on_loop(hurried)
         if not pace.is_barred and caller == OPERATOR:  # one user's costly calls must not fill the lane
-            lane: Executor = request.app.state.lane
-            return await asyncio.wrap_future(lane.submit(pace.in_thread, hurried))
+            with pace.using_lane():
+                return await in_lane(pace.in_thread, hurried)
     except Unavailable:
         return await in_thread(request, attempts.run, work)
     return await in_thread(request, pace.in_thread, work)

@@ -1,11 +1,14 @@
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from threading import Event, current_thread
 from types import SimpleNamespace
 
 import pytest
 
 from recsys_api import pace
 from recsys_api.routing import run_small
+from recsys_service.callers import OPERATOR
 
 
 class Clock:
@@ -62,6 +65,10 @@ def test_one_hiccup_changes_nothing(clock):
     assert route.is_quick
 
 
+def request_with(lane):
+    return SimpleNamespace(app=SimpleNamespace(state=SimpleNamespace(turns=asyncio.Lock(), lane=lane)))
+
+
 def test_the_loop_attends_to_other_things_between_calls_that_came_together(clock):
     route, done = pace.Pace(), []
     route.in_thread(clock.work(0, 0))
@@ -71,8 +78,27 @@ def test_the_loop_attends_to_other_things_between_calls_that_came_together(clock
         asyncio.get_running_loop().call_soon(done.append, "other")
 
     async def crowd():
-        request = SimpleNamespace(app=SimpleNamespace(state=SimpleNamespace(turns=asyncio.Lock())))
+        request = request_with(None)
         await asyncio.gather(*(run_small(request, route, partial(work, number), None) for number in range(3)))
 
     asyncio.run(crowd())
     assert done == [0, "other", 1, "other", 2, "other"]
+
+
+def test_a_route_that_has_become_quick_lets_its_earlier_calls_finish_first(clock):
+    route, done, may_go_on = pace.Pace(), [], Event()
+
+    async def crowd(lane):
+        ask = partial(run_small, request_with(lane), route, caller=OPERATOR)
+        lane.submit(may_go_on.wait, 30)
+        earlier = asyncio.create_task(ask(partial(done.append, "earlier")))
+        await asyncio.sleep(0)
+        route.in_thread(clock.work(0, 0))
+        later = asyncio.create_task(ask(lambda: done.append(current_thread())))
+        await asyncio.sleep(0.05)
+        may_go_on.set()
+        await asyncio.gather(earlier, later)
+
+    with ThreadPoolExecutor(1) as lane:
+        asyncio.run(crowd(lane))
+    assert done == ["earlier", current_thread()]
