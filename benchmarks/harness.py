@@ -18,7 +18,7 @@ from recsys_service.service import open_service
 from recsys_service.settings import Settings
 from tests.support import KEY, Recsys, wait_for
 
-ROW_SECONDS, FEWEST_CALLS, SHORT_SECONDS = 0.6, 3, 2
+SHORT_SECONDS = 2
 _WITH_KEY = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
 
 
@@ -121,18 +121,6 @@ def timed_warm(work, *arguments):
     """Short work is done twice, since a first call may go mostly on loading code."""
     result, taken = timed(work, *arguments)
     return result, min(taken, seconds(work, *arguments)) if taken < SHORT_SECONDS else taken
-
-
-def typical_seconds(work, cases):
-    """The median over as many cases as fit in a row's time. The first case only warms up."""
-    first, *others = cases
-    work(first)
-    taken = []
-    for case in others:
-        taken.append(seconds(work, case))
-        if len(taken) >= FEWEST_CALLS and sum(taken) > ROW_SECONDS:
-            break
-    return statistics.median(taken)
 
 
 @cache

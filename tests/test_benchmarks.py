@@ -2,8 +2,10 @@ import polars as pl
 import pytest
 
 from benchmarks.peers import text
+from benchmarks.speed import turns
 from benchmarks.speed.inputs import READERS, from_news
 from benchmarks.speed.table import Rival, beneath, print_table, report, unlike
+from benchmarks.speed.turns import TURNS, Calls, Combined, measure
 
 
 def printed(capsys):
@@ -58,3 +60,15 @@ def test_readers_of_any_archive_have_a_taste_that_the_peer_can_learn(tmp_path, g
     peer, user = text.PEERS[0], given.users[0]
     listed = dict(zip(peer.tasks, peer.fit(peer.prepare(given)), strict=True))["auto"](user)
     assert len({item for item, _ in listed} - set(given.feedback.filter(user=user)["item"])) == 10
+
+
+def test_a_machine_that_slows_down_slows_both_sides_alike(monkeypatch):
+    done = []
+
+    def seconds(work, case):
+        done.append(work)
+        return work * (1e-4 if len(done) < 4 * TURNS else 2e-4)
+
+    monkeypatch.setattr(turns, "seconds", seconds)
+    ours, theirs, fixed = measure(Calls(1, range(5 * TURNS)), Combined(sum, [Calls(3, range(5 * TURNS))] * 2), 7)
+    assert (theirs / ours, fixed) == (pytest.approx(6), 7)

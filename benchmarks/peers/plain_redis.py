@@ -2,7 +2,8 @@
 
 import orjson
 
-from benchmarks.harness import batched, own_redis, typical_seconds
+from benchmarks.harness import batched, own_redis
+from benchmarks.speed.turns import Calls
 
 _PREFIX, _AT_ONCE = "benchmark:", 5000
 
@@ -19,7 +20,7 @@ class PlainRedis:
 
     def read(self):
         self._server.set(_PREFIX, bytes(2000))
-        return "Redis read", typical_seconds(self._server.get, [_PREFIX] * 500)
+        return "Redis read", Calls(self._server.get, [_PREFIX] * 500)
 
     def append(self, rows):
         """Each row goes at the end of its user's list, in one command for each user of a batch."""

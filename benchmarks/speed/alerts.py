@@ -7,7 +7,7 @@ from functools import partial
 
 import orjson
 
-from benchmarks.harness import Client, batched, fresh_service, seconds, settle, timed, typical_seconds
+from benchmarks.harness import Client, batched, fresh_service, seconds, settle, timed
 from benchmarks.peers.hosting import hosted
 from benchmarks.peers.opensearch import warm_up
 from benchmarks.peers.plain_redis import PlainRedis
@@ -16,6 +16,7 @@ from benchmarks.speed.inputs import read_news, vocabulary
 from benchmarks.speed.lists import under_a_call
 from benchmarks.speed.pages import VISITORS, time_page
 from benchmarks.speed.table import Rival, beneath, report
+from benchmarks.speed.turns import Calls, Combined
 from recsys.content.documents import Document
 from recsys.routing.index import AlertIndex
 from recsys.routing.query import parse_query
@@ -45,7 +46,8 @@ def time_alerts(archive, sizes, opensearch):
                 writing = seconds(plain.append, alerts)
             under = beneath(("library call", indexing / len(new)), ("Redis writes", writing / len(new)))
             report("saving alerts, each", "HTTP", label, taken / len(new), rival, under)
-            _time_routing(recsys, label, items, index, percolator)
+            with PlainRedis(recsys) as plain, hosted([], None) as empty:
+                _time_routing(recsys, label, items, index, percolator, plain, empty)
             _time_delivery(recsys, label, items)
             saved = size
 
@@ -72,9 +74,7 @@ def _route(client, items):
     return orjson.loads(client.send("POST", "/v1/route", items))["matches"]
 
 
-def _time_routing(recsys, label, items, index, percolator):
-    with PlainRedis(recsys) as plain, hosted([], None) as empty:
-        under_a_read = plain.read(), empty.empty_reply()
+def _time_routing(recsys, label, items, index, percolator, plain, empty):
     if percolator:
         percolator.merge()
         warm_up(percolator.percolate, [own for batch in batched(items, 10) for own in (batch[:1], batch)])
@@ -82,13 +82,13 @@ def _time_routing(recsys, label, items, index, percolator):
         assert ours == percolator.percolate(items[:BATCH]), "recsys and OpenSearch found different matches"
     for what, size in (("routing one article", 1), (f"routing {BATCH} articles", BATCH)):
         batches, client = batched(items, size), Client(recsys.port)
-        taken = typical_seconds(lambda batch, client=client: _route(client, batch), batches)
+        taken = Calls(partial(_route, client), batches)
         # It may be quicker in smaller calls.
         splits = {1, min(size, 10), size}
-        theirs = percolator and min(typical_seconds(partial(percolator.percolate_in, n), batches) for n in splits)
-        call = typical_seconds(index.match, batched([Document(text=item["text"]) for item in items], size))
+        theirs = percolator and Combined(min, [Calls(partial(percolator.percolate_in, n), batches) for n in splits])
+        call = Calls(index.match, batched([Document(text=item["text"]) for item in items], size))
         report(what, "library", label, call)
-        under = beneath(("library call", call), *under_a_read)
+        under = beneath(("library call", call), plain.read(), empty.empty_reply())
         report(what, "HTTP", label, taken, Rival("OpenSearch's percolator", theirs), under)
 
 
@@ -121,7 +121,7 @@ def time_interests(stage):
     _save(stage.recsys, alerts)
     settle(stage.recsys)
     items = given.new_items(3 * BATCH)
-    taken = stage.http_seconds("POST", lambda _: "/v1/route", batched(items, ROUTED_AT_ONCE), lambda batch: batch)
+    taken = stage.http_calls("POST", lambda _: "/v1/route", batched(items, ROUTED_AT_ONCE), lambda batch: batch)
     checked = batched([ItemInput(**item) for item in items], ROUTED_AT_ONCE)
     under = under_a_call(stage, partial(try_routing, stage.service), checked)
     what = f"routing {ROUTED_AT_ONCE} articles to {len(alerts)} profiles"

@@ -7,8 +7,9 @@ import recsys
 from benchmarks.harness import opened, python_start, redis_memory, seconds, timed
 from benchmarks.peers.plain_redis import PlainRedis
 from benchmarks.speed.inputs import news_label, read_news
-from benchmarks.speed.lists import list_seconds
+from benchmarks.speed.lists import library_lists
 from benchmarks.speed.table import beneath, report
+from benchmarks.speed.turns import measure
 from recsys_service.sources.archives import read_archive
 from tests.support import Recsys
 
@@ -48,7 +49,7 @@ def load(stage, is_timed):
 
 
 def time_commands(stage):
-    run, export, one_list = stage.recsys.run, stage.recsys.folder / "export", list_seconds(stage)
+    run, export, (one_list,) = stage.recsys.run, stage.recsys.folder / "export", measure(library_lists(stage))
 
     def quickest(*arguments):
         return min(seconds(run, *arguments) for _ in range(2))

@@ -6,12 +6,13 @@ import numpy as np
 from scipy.linalg import lapack
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import seconds, timed_warm, train, typical_seconds, wait_until_idle
+from benchmarks.harness import seconds, timed_warm, train, wait_until_idle
 from benchmarks.peers.collaborative import ALS
 from benchmarks.speed.commands import LIBRARY, starting_with
 from benchmarks.speed.lists import like_for_like
 from benchmarks.speed.starting import time_first_list
 from benchmarks.speed.table import beneath, unlike
+from benchmarks.speed.turns import Calls
 from recsys.collaborative.als import Als, AlsSettings
 from recsys.content.documents import Document
 from recsys.content.terms import analyse
@@ -27,11 +28,11 @@ def time_calls(stage):
     (engine, _), given, peers = stage.fitted, stage.input, stage.peers
     with threadpool_limits(1):
         for model in given.models:
-            taken = typical_seconds(partial(engine.recommend, model=model), given.users)
+            taken = Calls(partial(engine.recommend, model=model), given.users)
             stage.report(f"`{model}` list", "library", taken, like_for_like(model, peers.call(model)))
-        stage.report("similar items", "library", typical_seconds(engine.similar, given.items), peers.call("similar"))
+        stage.report("similar items", "library", Calls(engine.similar, given.items), peers.call("similar"))
         for model in ("auto", "prototypes" if given.is_news else "bayesian-mf"):
-            taken = typical_seconds(partial(engine.predict, items=given.to_rank, model=model), given.users)
+            taken = Calls(partial(engine.predict, items=given.to_rank, model=model), given.users)
             what = f"`{model}` predicting {len(given.to_rank)} ratings"
             stage.report(what, "library", taken, like_for_like(model, peers.call("predict")))
 

@@ -2,10 +2,10 @@
 
 from urllib.parse import urlencode
 
-from benchmarks.harness import typical_seconds
 from benchmarks.speed.lists import new_list
 from benchmarks.speed.search import search_route
 from benchmarks.speed.table import beneath
+from benchmarks.speed.turns import Calls
 from recsys_api.web.reading import PAGE
 from recsys_service.signing_in import invite
 from tests.support import path
@@ -36,9 +36,9 @@ def time_pages(stage):
 
 def time_page(stage, what, users, page, call):
     """The user None is the operator."""
-    under, client, cookies = stage.http_seconds("GET", call, users), stage.client(), {}
+    under, client, cookies = stage.http_calls("GET", call, users), stage.client(), {}
     for user in set(users):
         link = invite(stage.service, user, "http://127.0.0.1", is_reusable=True)
         cookies[user] = {"Cookie": client.cookie_from(link.removeprefix("http://127.0.0.1"))}
-    taken = typical_seconds(lambda user: client.send("GET", page(user), headers=cookies[user]), users)
+    taken = Calls(lambda user: client.send("GET", page(user), headers=cookies[user]), users)
     stage.report(what, "web page", taken, beneath(("the API's call", under)))

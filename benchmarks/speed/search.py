@@ -1,12 +1,13 @@
 """Searching articles, beside OpenSearch."""
 
+import contextlib
 from functools import partial
 from urllib.parse import urlencode
 
-from benchmarks.harness import typical_seconds
 from benchmarks.peers.opensearch import warm_up
 from benchmarks.speed.lists import under_a_call
 from benchmarks.speed.table import Rival
+from benchmarks.speed.turns import Calls
 from recsys_service.search import SearchOptions, search
 from tests.support import path
 
@@ -16,18 +17,16 @@ def search_route(user, query, **options):
 
 
 def time_search(stage):
-    given, theirs = stage.input, None
+    given, user = stage.input, stage.input.users[0]
     if not given.is_news:
         return
-    if stage.opensearch:
-        with stage.opensearch.index(for_excerpts=True) as index:
+    with stage.opensearch.index(for_excerpts=True) if stage.opensearch else contextlib.nullcontext() as index:
+        if index:
             index.add(given.described)
             index.merge()
             warm_up(index.search, given.queries)
-            theirs = typical_seconds(index.search, given.queries)
-    user = given.users[0]
-    for what, options in (("search", {"personal": 0}), ("search, ordered by taste too", {})):
-        taken = stage.http_seconds("GET", partial(search_route, user, **options), given.queries)
-        asked = [SearchOptions(q=query, **options) for query in given.queries]
-        under = under_a_call(stage, partial(search, stage.service, user), asked)
-        stage.report(what, "HTTP", taken, Rival("OpenSearch", theirs), under)
+        theirs = Rival("OpenSearch", index and Calls(index.search, given.queries))
+        for what, options in (("search", {"personal": 0}), ("search, ordered by taste too", {})):
+            taken = stage.http_calls("GET", partial(search_route, user, **options), given.queries)
+            asked = [SearchOptions(q=query, **options) for query in given.queries]
+            stage.report(what, "HTTP", taken, theirs, under_a_call(stage, partial(search, stage.service, user), asked))

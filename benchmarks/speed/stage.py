@@ -4,11 +4,12 @@ import contextlib
 from functools import cached_property
 
 import recsys
-from benchmarks.harness import Client, opened, serving, timed, typical_seconds
+from benchmarks.harness import Client, opened, serving, timed
 from benchmarks.peers import collaborative, text
 from benchmarks.peers.hosting import hosted
 from benchmarks.peers.plain_redis import PlainRedis
 from benchmarks.speed.table import report
+from benchmarks.speed.turns import Calls
 from tests.support import Recsys
 
 
@@ -44,10 +45,10 @@ class Stage:
         self._running.close()
         self._is_serving = False
 
-    def http_seconds(self, method, route, cases, body=lambda case: None):
+    def http_calls(self, method, route, cases, body=lambda case: None):
         client = self.client()
-        return typical_seconds(lambda case: client.send(method, route(case), body(case)), cases)
+        return Calls(lambda case: client.send(method, route(case), body(case)), cases)
 
-    @cached_property
+    @property
     def under_a_read(self):
         return self.redis.read(), self.peers.empty_reply()

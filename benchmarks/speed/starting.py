@@ -54,7 +54,7 @@ def time_first_list(stage, after):
 
 def time_restart(stage):
     stage.stop_serving()
-    _ = stage.under_a_read  # the peers must not start meanwhile
+    _ = stage.peers  # they must not start meanwhile
     started = time.perf_counter()
     with stage.recsys.serving():
         ready = time.perf_counter() - started

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks.harness import duration, redis_version, row
+from benchmarks.speed.turns import Calls, Combined, measure
 
 LIBRARIES = ("implicit", "scikit-surprise", "lenskit", "scikit-learn")
 
@@ -22,14 +23,14 @@ RULES = {"peer": 0.5, "beneath": 2, "limit": 1}
 
 class Rival(NamedTuple):
     name: str
-    cost: float | None = None  # None if it was skipped
+    cost: float | Calls | Combined | None = None  # None if it was skipped
     rule: str = "peer"
     is_judge: bool = True
 
 
 def beneath(*parts):
     """What a call can't do without, from pairs of a name and a cost."""
-    return Rival(" + ".join(part[0] for part in parts), sum(part[1] for part in parts), "beneath")
+    return Rival(" + ".join(part[0] for part in parts), Combined(sum, [part[1] for part in parts]), "beneath")
 
 
 def unlike(rival):
@@ -70,8 +71,11 @@ _rows, _verdicts = defaultdict(dict), Counter()
 
 
 def report(what, interface, label, ours, *rivals, unit=duration):
-    """Note a figure for the next table, and show it meanwhile."""
-    figure = _rows[what, interface][label] = Figure(unit(ours), ours, {one.rule: one for one in rivals if one})
+    """Measure a figure for the next table, and show it meanwhile."""
+    rivals = list(filter(None, rivals))
+    ours, *costs = measure(ours, *(rival.cost for rival in rivals))
+    by_rule = {rival.rule: rival._replace(cost=cost) for rival, cost in zip(rivals, costs, strict=True)}
+    figure = _rows[what, interface][label] = Figure(unit(ours), ours, by_rule)
     _verdicts[figure.verdict] += 1
     print(what, interface, label, *figure.cells(RULES), sep="; ", file=sys.stderr, flush=True)
 

@@ -1,8 +1,9 @@
 """Feedback and items over HTTP."""
 
-from benchmarks.harness import batched, seconds, settle, typical_seconds
-from benchmarks.speed.lists import list_seconds, new_list
+from benchmarks.harness import batched, seconds, settle
+from benchmarks.speed.lists import library_lists, new_list
 from benchmarks.speed.table import Rival, beneath
+from benchmarks.speed.turns import Calls, Combined
 
 BATCH, BATCHES, NEW_ITEMS = 1000, 15, 500
 
@@ -15,19 +16,20 @@ def time_writes(stage):
     )
     events = [{"user": user, "item": item, "event": "click"} for user, item in zip(users, items, strict=True)]
     single, client = batched(events[:200], 1), stage.client()
-    write = "Redis write", typical_seconds(stage.redis.append, single)
+    write = "Redis write", Calls(stage.redis.append, single)
 
     def act_and_list(rows):
         client.send("POST", "/v1/feedback", rows)
         client.send("GET", new_list(rows[0]["user"]))
 
     acts = [[event | {"user": user}] for user, event in zip(given.users, events, strict=False)]
-    taken = typical_seconds(act_and_list, acts)
-    under = beneath(write, ("library call", list_seconds(stage)), stage.redis.read(), ("2 empty replies", 2 * reply[1]))
+    taken = Calls(act_and_list, acts)
+    replies = "2 empty replies", Combined(sum, [reply[1]] * 2)
+    under = beneath(write, ("library call", library_lists(stage)), stage.redis.read(), replies)
     stage.report("an event, then a list", "HTTP", taken, under)
     for what, batches in (("one event", single), (f"{BATCH:,} events in a call", batched(events, BATCH))):
-        taken = stage.http_seconds("POST", lambda _: "/v1/feedback", batches, lambda rows: rows)
-        stage.report(what, "HTTP", taken, beneath(("Redis write", typical_seconds(stage.redis.append, batches)), reply))
+        taken = stage.http_calls("POST", lambda _: "/v1/feedback", batches, lambda rows: rows)
+        stage.report(what, "HTTP", taken, beneath(("Redis write", Calls(stage.redis.append, batches)), reply))
     if given.is_news:
         _time_new_articles(stage, given.new_items(NEW_ITEMS))
 
