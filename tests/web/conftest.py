@@ -57,9 +57,9 @@ def site(chromium, tmp_path_factory):
         yield site
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser(chromium):
-    """Playwright keeps an event loop running in this thread, so it must not outlast these tests."""
+    """Playwright keeps an event loop running in this thread, so it must not outlast the file that uses it."""
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=20_000)
