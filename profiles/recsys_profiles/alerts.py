@@ -16,6 +16,7 @@ _SET_INTEREST = Script.named("set_interest")
 _CLAIM = Script.named("claim_routing")
 _KEYS = (keys.HEAD, keys.ROUTING, keys.ALERTS, keys.ALERT_QUERIES, keys.ALERT_INTERESTS, keys.ALERT_CHANGES)
 _CHUNK = 500
+_A_TRAINING = 1 << 32  # what it adds to a stale mark, where a user's own change adds 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,14 +120,20 @@ class Alerts:
             self.set_learner(user, True)
 
     def make_all_stale(self) -> None:
+        """Call this after a training."""
         for shard in range(keys.SHARDS):
             learners = self._redis.call("SMEMBERS", keys.in_shard(shard, "learners"))
-            self._redis.send([("HINCRBY", keys.in_shard(shard, "stale"), user, 1) for user in learners])
+            self._redis.send([("HINCRBY", keys.in_shard(shard, "stale"), user, _A_TRAINING) for user in learners])
 
-    def stale(self) -> list[str]:
-        """The users whose alerts have something new to learn from."""
-        replies = self._redis.send([("HKEYS", keys.in_shard(shard, "stale")) for shard in range(keys.SHARDS)])
-        return [user.decode() for reply in replies for user in reply]
+    def stale(self) -> tuple[list[str], list[str]]:
+        """The users whose alerts have something new of their own to learn from, and those with only a training."""
+        replies = self._redis.send([("HGETALL", keys.in_shard(shard, "stale")) for shard in range(keys.SHARDS)])
+        changed: list[str] = []
+        trained: list[str] = []
+        for reply in replies:
+            for user, mark in as_dict(reply).items():
+                (changed if int(mark) % _A_TRAINING else trained).append(user)
+        return changed, trained
 
     def stale_mark(self, user: str) -> bytes | None:
         """For `note_learned`. None if the user is not stale."""

@@ -6,6 +6,7 @@ import pytest
 from recsys.errors import Unavailable
 from recsys_api.routes import alerts as replies
 from recsys_profiles.alerts import Alerts
+from recsys_service.alerts import learning
 from recsys_service.alerts.routing import route_pending
 from recsys_service.articles.expiry import DAY, expire_articles
 from recsys_service.backup import export_store, read_manifest, restore_store
@@ -169,6 +170,29 @@ def test_profiles_of_words_examples_and_feedback_route_and_learn(service, api, i
     before = len(inbox("words"))
     api.post("/items", articles(40, "newer-")[-18:])
     assert len(inbox("words")) - before < before / 2
+
+
+def test_items_wait_for_what_users_taught_but_not_for_the_relearning_after_a_training(service, api, monkeypatch):
+    api.post("/items", articles(20))
+    api.post("/alerts", [{"user": f"u{n}", "name": "mine", "examples": ["space0"]} for n in range(6)])
+    api.put("/users/ann/alerts/goats", {"query": "goat"})
+    route_pending(service)
+    train(service)
+    api.post("/feedback", {"user": "u4", "item": "chess0", "event": "like"})
+    relearned, relearn = [], learning.relearn
+
+    def relearn_while_items_arrive(service, user):
+        relearned.append((user, len(api.get("/users/ann/inbox")["items"])))
+        relearn(service, user)
+        api.post("/items", {"id": f"during {user}", "text": "goat"})
+
+    monkeypatch.setattr(learning, "relearn", relearn_while_items_arrive)
+    monkeypatch.setattr("recsys_service.alerts.routing.GAP_SECONDS", 0)
+    route_pending(service)
+    users, delivered = zip(*relearned, strict=True)
+    assert (users[0], sorted(users)) == ("u4", [f"u{n}" for n in range(6)])
+    assert delivered == (0, 1, 2, 3, 4, 5)
+    assert service.store.alerts.count_stale() == 0
 
 
 def test_alerts_and_inboxes_are_merged_restored_and_erased(service, api, inbox, raw_redis, tmp_path):

@@ -1,6 +1,8 @@
 """Making and revising the profiles of alerts that learn."""
 
+import math
 import random
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -21,10 +23,10 @@ MOST_JUDGED = 1000
 _GROUPS = 32
 
 
-def relearn_stale(service: Service) -> None:
-    """Workers share this by taking the users in groups, each in an order of its own."""
-    groups = defaultdict(list)
-    for user in service.store.alerts.stale():
+def relearn_stale(service: Service, users: Sequence[str], seconds: float = math.inf) -> bool:
+    """Whether any were relearned. Workers share this by taking the users in groups, each in an order of its own."""
+    groups, deadline, has_learned = defaultdict(list), time.monotonic() + seconds, False
+    for user in users:
         groups[zlib.crc32(user.encode()) % _GROUPS].append(user)
     for group in random.sample(list(groups), len(groups)):
         with service.store.lease(f"learning:{group}").held() as ours:
@@ -32,6 +34,10 @@ def relearn_stale(service: Service) -> None:
                 if mark := service.store.alerts.stale_mark(user):
                     relearn(service, user)
                     service.store.alerts.note_learned(user, mark)
+                    has_learned = True
+                    if time.monotonic() >= deadline:
+                        return True
+    return has_learned
 
 
 def relearn(service: Service, user: str, names: Collection[str] | None = None) -> None:

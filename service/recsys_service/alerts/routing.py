@@ -18,6 +18,7 @@ from recsys_service.service import Service
 
 MOST_WORDS = 20
 CLAIM_SECONDS = 15
+GAP_SECONDS = 0.25
 _AT_ONCE = 200
 _READ = (*CONTENT, "groups", "audiences", "hidden", "deleted", "expires", "lapsed", "archived")
 
@@ -25,21 +26,30 @@ _READ = (*CONTENT, "groups", "audiences", "hidden", "deleted", "expires", "lapse
 def route_pending(service: Service, stopping: threading.Event | None = None) -> None:
     """Follow the log of changed items, a stretch at a time. Any number of workers can do so at once.
 
-    A stretch that was cut short is done again, and an inbox takes an item once.
+    A stretch that was cut short is done again, and an inbox takes an item once. A user's own changes are learned first.
+    A training leaves every profile to be learned again, which takes long, so that fills the gaps between stretches.
     """
-    store = service.store
     while not (stopping and stopping.is_set()):
-        relearn_stale(service)
-        if not service.matcher.catch_up().unrouted:
+        changed, trained = service.store.alerts.stale()
+        relearn_stale(service, changed)
+        if not _route_a_stretch(service) and not relearn_stale(service, trained, GAP_SECONDS):
             return
-        if not (stretch := store.alerts.claim_routing(time.time(), CLAIM_SECONDS, _AT_ONCE)):
-            return
-        changes = store.items.changed_since(stretch[0], _AT_ONCE).items()
-        revisions = {item: revision for item, revision in changes if revision <= stretch[1]}
-        ids = store.items.names.of(list(revisions))
-        rows = zip(ids, revisions.values(), store.items.read(ids, _READ), strict=True)
-        _route(service, [row for row in rows if not row[2].get("archived")])
-        store.alerts.note_routed(*stretch)
+
+
+def _route_a_stretch(service: Service) -> bool:
+    """False if there was none."""
+    store = service.store
+    if not service.matcher.catch_up().unrouted:
+        return False
+    if not (stretch := store.alerts.claim_routing(time.time(), CLAIM_SECONDS, _AT_ONCE)):
+        return False
+    changes = store.items.changed_since(stretch[0], _AT_ONCE).items()
+    revisions = {item: revision for item, revision in changes if revision <= stretch[1]}
+    ids = store.items.names.of(list(revisions))
+    rows = zip(ids, revisions.values(), store.items.read(ids, _READ), strict=True)
+    _route(service, [row for row in rows if not row[2].get("archived")])
+    store.alerts.note_routed(*stretch)
+    return True
 
 
 def try_routing(service: Service, items: Sequence[ItemInput]) -> list[dict[str, Any]]:
