@@ -7,7 +7,7 @@ from functools import partial
 
 import orjson
 
-from benchmarks.harness import Client, batched, fresh_service, seconds, settle, timed
+from benchmarks.harness import Client, batched, fresh_service, seconds, settle, timed, train
 from benchmarks.peers.hosting import hosted
 from benchmarks.peers.opensearch import warm_up
 from benchmarks.peers.plain_redis import PlainRedis
@@ -118,6 +118,7 @@ def time_interests(stage):
     alerts = [{"user": user, "name": "words"} | kind for user, kind in zip(given.users, kinds, strict=False)]
     alerts += [{"user": user, "name": "learned", "learned": True} for user in given.users]
     stage.client()
+    train(stage.recsys)  # or the writes before may set one off in the midst of the timing
     _save(stage.recsys, alerts)
     settle(stage.recsys)
     items = given.new_items(3 * BATCH)
