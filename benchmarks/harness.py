@@ -19,6 +19,7 @@ from recsys_service.settings import Settings
 from tests.support import KEY, Recsys, wait_for
 
 SHORT_SECONDS = 2
+IDLE_SECONDS = 4  # uvicorn closes a connection that has been idle for five, as during a slow peer's turn
 _WITH_KEY = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
 
 
@@ -26,20 +27,26 @@ class Client:
     """http.client on one connection: httpx would take longer than the calls that are being timed."""
 
     def __init__(self, port, host="127.0.0.1"):
-        self._connection = http.client.HTTPConnection(host, port)
+        self._connection, self._last_used = http.client.HTTPConnection(host, port), time.monotonic()
 
     def send(self, method, route, body=None, headers=_WITH_KEY):
-        self._connection.request(method, route, body if isinstance(body, bytes | None) else orjson.dumps(body), headers)
-        reply = self._connection.getresponse()
-        answer = reply.read()
+        reply, answer = self._ask(
+            method, route, body if isinstance(body, bytes | None) else orjson.dumps(body), headers
+        )
         assert reply.status < 300, (route, reply.status, answer[:300])
         return answer
 
     def cookie_from(self, route):
-        self._connection.request("GET", route)
-        with self._connection.getresponse() as reply:
-            reply.read()
-            return reply.headers["Set-Cookie"].partition(";")[0]
+        reply, _ = self._ask("GET", route, None, {})
+        return reply.headers["Set-Cookie"].partition(";")[0]
+
+    def _ask(self, method, route, body, headers):
+        if time.monotonic() - self._last_used > IDLE_SECONDS:
+            self._connection.close()  # the request opens another
+        self._connection.request(method, route, body, headers)
+        reply = self._connection.getresponse()
+        answer, self._last_used = reply.read(), time.monotonic()
+        return reply, answer
 
 
 @contextlib.contextmanager

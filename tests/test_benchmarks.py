@@ -1,6 +1,10 @@
+import http.server
+import threading
+
 import polars as pl
 import pytest
 
+from benchmarks import harness
 from benchmarks.peers import text
 from benchmarks.speed import turns
 from benchmarks.speed.inputs import READERS, from_news
@@ -72,3 +76,19 @@ def test_a_machine_that_slows_down_slows_both_sides_alike(monkeypatch):
     monkeypatch.setattr(turns, "seconds", seconds)
     ours, theirs, fixed = measure(Calls(1, range(5 * TURNS)), Combined(sum, [Calls(3, range(5 * TURNS))] * 2), 7)
     assert (theirs / ours, fixed) == (pytest.approx(6), 7)
+
+
+def test_a_client_goes_on_after_the_server_has_closed_its_idle_connection(monkeypatch):
+    class Impatient(http.server.BaseHTTPRequestHandler):
+        protocol_version, timeout = "HTTP/1.1", 0.3
+
+        def do_GET(self):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n[]")
+
+    monkeypatch.setattr(harness, "IDLE_SECONDS", 0.2)
+    with http.server.HTTPServer(("127.0.0.1", 0), Impatient) as server:
+        client = harness.Client(server.server_port)
+        for _ in range(2):
+            (connection := threading.Thread(target=server.handle_request, daemon=True)).start()
+            assert client.send("GET", "/") == b"[]"
+            connection.join()
