@@ -10,9 +10,18 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
 def serve(app: FastAPI, listener: socket.socket) -> None:
+    keep_scratch_memory()
     # There is no access log, since a URL can hold a secret.
     quiet: dict[str, Any] = {"log_config": None, "access_log": False, "server_header": False, "proxy_headers": False}
     uvicorn.Server(uvicorn.Config(app, http=_Protocol, ws="none", timeout_graceful_shutdown=5, **quiet)).run([listener])
+
+
+def keep_scratch_memory() -> None:
+    """Or each list gives its arrays' pages back to the kernel, and the next one faults them in again.
+
+    glibc keeps free memory up to twice the largest block that it has unmapped: see M_MMAP_THRESHOLD in mallopt(3).
+    """
+    bytes(16 * 2**20)
 
 
 class _Protocol(HttpToolsProtocol):
