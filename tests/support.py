@@ -126,6 +126,9 @@ class Api:
     def feedback(self, user):
         return self.get(path("users", user, "feedback"), n=1000)["feedback"][::-1]
 
+    def wait_until_settled(self):
+        return wait_for(lambda: self.get("/status")["backlog"] == 0)
+
     def as_user(self, user):
         return Api(self.http, self.post(path("users", user, "tokens"))["token"])
 

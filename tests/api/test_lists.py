@@ -3,7 +3,7 @@ import time
 import pytest
 
 from recsys_api import replies
-from tests.support import path, train, wait_for
+from tests.support import path, train
 
 FAN = "space-fan0"
 
@@ -132,7 +132,7 @@ def test_similar_items(shop):
 
 
 def test_a_visitor_gets_a_personal_list_and_is_not_stored(shop):
-    wait_for(lambda: shop.get("/status")["backlog"] == 0)  # the API tries the new snapshot in the background
+    shop.wait_until_settled()  # the API tries the new snapshot in the background
     before = shop.get("/status")
     feedback = [{"item": f"cooking{n}", "event": "own-event"} for n in range(4)] + [{"item": "unknown", "rating": 5}]
     reply = shop.post("/recommendations", {"feedback": feedback, "fields": "stock"}, n=4)

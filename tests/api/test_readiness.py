@@ -23,7 +23,7 @@ def test_ready_and_settled_wait_for_the_rehearsal(service, shop, open_another, c
     train(service)
     assert (is_ready(api), api.get("/status")["backlog"]) == (True, 1)
     may_end.set()
-    wait_for(lambda: api.get("/status")["backlog"] == 0)
+    api.wait_until_settled()
 
 
 def test_a_store_that_was_never_trained_gets_ready(api):

@@ -11,7 +11,7 @@ from recsys_profiles.jobs import Job, TrainingState
 from recsys_profiles.leases import LeaseLost
 from recsys_service.schedule import Scheduler, last_night, reason_to_train, request_training
 from recsys_service.training import run_pending
-from tests.support import train, wait_for
+from tests.support import train
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_a_damaged_snapshot_gives_way_to_the_one_before_and_is_made_again(servic
     status = other.get("/status")
     assert (status["snapshot"], status["backlog"]) == (good, 1)
     run_pending(service)
-    assert wait_for(lambda: other.get("/status")["backlog"] == 0)
+    assert other.wait_until_settled()
 
 
 def test_only_the_holder_of_the_lease_trains_and_publishes(service, raw_redis):
