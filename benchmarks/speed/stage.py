@@ -35,7 +35,7 @@ class Stage:
         return timed(recsys.fit, *self.input.frames())
 
     def client(self):
-        """A new connection each time, since the server closes idle ones."""
+        """Starts the service, unless it is running."""
         if not self._is_serving:
             self._running.enter_context(serving(self.recsys))
             self._is_serving = True
