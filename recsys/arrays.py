@@ -1,7 +1,6 @@
 """Array types, and the few helpers that all models share."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,7 +14,7 @@ Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 
 _BLOCK = 4096
-_THREADED_FROM = 64  # rows, for which SciPy's LAPACK may wake threads that fight with numpy's
+_RUN = np.uint64(128)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -123,20 +122,23 @@ def products_in_blocks(vectors: Floats, rows_of: Callable[[Ints], Floats], items
     return products
 
 
-def solve(matrix: Floats, targets: Floats) -> Floats:
-    """For a matrix that is positive definite. On a small one, numpy's checks take longer than the work."""
-    if len(matrix) < _THREADED_FROM:
-        _, solution, failure = _lapack().dposv(matrix, targets)
-        if not failure:
-            return cast(Floats, solution)
-    return np.linalg.solve(matrix.astype(np.float64, copy=False), targets)
-
-
-@cache
-def _lapack() -> Any:
-    from scipy.linalg import lapack
-
-    return lapack
+@compiled
+def true_places(mask: Bools) -> Ints:
+    """`np.flatnonzero`, but several times as fast where nearly all are true, as the items that a list may hold are."""
+    places, count = np.empty(len(mask), np.int64), np.uint64(0)
+    for first in range(np.uint64(0), np.uint64(len(mask)), _RUN):
+        size, is_whole = min(_RUN, np.uint64(len(mask)) - first), True
+        for at in range(size):
+            is_whole &= mask[first + at]
+        if is_whole:
+            for at in range(size):
+                places[count + at] = first + at
+            count += size
+        else:
+            for at in range(first, first + size):
+                places[count] = at
+                count += np.uint64(mask[at])
+    return places[:count]
 
 
 def pick(values: Floats, items: Ints, missing: float = np.nan) -> Floats:

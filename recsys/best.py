@@ -5,6 +5,7 @@ import numpy as np
 from recsys.arrays import Floats, Ints, compiled, row_product, vectorised
 
 _NOWHERE = 2**62
+_BLOCK = 32  # places that are passed over together, if none of them can enter the heap
 
 
 def best_places(scores: Floats, n: int) -> Ints:
@@ -17,7 +18,7 @@ def best_places(scores: Floats, n: int) -> Ints:
 
 
 def top_items(scores: Floats, items: Ints, n: int) -> Ints:
-    """The n of `items` that score highest, in their own order. One past the end of `scores` is left out."""
+    """The n that score highest of `items`. Both ascend. One past the end of `scores` is left out."""
     places = _best_places(scores, items.astype(np.int64, copy=False), min(n, len(items)))
     places.sort()
     return items[places]
@@ -34,15 +35,46 @@ def top_products(table: Floats, lengths: Floats, rows: Ints, vector: Floats, ite
 
 
 @compiled
+def first_among(wanted: Ints, items: Ints, n: int) -> Ints:
+    """The first n of those `wanted` that are among `items`, which ascend.
+
+    >>> first_among(np.array([9, 4, 7, 2]), np.array([2, 3, 7, 9]), 2).tolist()
+    [9, 7]
+    """
+    found, count = np.empty(min(n, len(wanted)), np.int64), 0
+    for item in wanted:
+        if count == len(found):
+            break
+        place = np.searchsorted(items, item)
+        if place < len(items) and items[place] == item:
+            found[count], count = item, count + 1
+    return found[:count]
+
+
+@compiled
 def _best_places(scores: Floats, items: Ints | None, n: int) -> Ints:
     heap, places = _empty_heap(n)
-    worst, is_full = -np.inf if n else np.nan, False
-    for place in range(len(scores) if items is None else len(items)):
-        item = np.uint64(place if items is None else items[place])
-        if item < len(scores) and (scores[item] > worst if is_full else scores[item] >= worst):
-            _replace_worst(heap, places, n, np.float64(scores[item]), place)
-            worst, is_full = heap[0], places[0] != _NOWHERE
+    worst, is_full, count = -np.inf if n else np.nan, False, len(scores) if items is None else len(items)
+    for first in range(0, count, _BLOCK):
+        end = min(first + _BLOCK, count)
+        low, high = (first, end) if items is None else (items[first], min(items[end - 1] + 1, len(scores)))
+        if is_full and high - low < 4 * _BLOCK and not _any_above(scores, low, high, worst):
+            continue
+        for place in range(first, end):
+            item = np.uint64(place if items is None else items[place])
+            if item < len(scores) and (scores[item] > worst if is_full else scores[item] >= worst):
+                _replace_worst(heap, places, n, np.float64(scores[item]), place)
+                worst, is_full = heap[0], places[0] != _NOWHERE
     return _best_first(heap, places)
+
+
+@compiled
+def _any_above(scores: Floats, first: int, end: int, bound: float) -> bool:
+    """With no early exit, the loop is vectorised."""
+    found, own = np.int32(0), scores.dtype.type(bound)
+    for at in range(np.uint64(first), np.uint64(end)):
+        found = np.int32(found | np.int32(scores[at] > own))
+    return bool(found)
 
 
 @vectorised
@@ -52,12 +84,17 @@ def _best_products(table: Floats, lengths: Floats, rows: Ints, vector: Floats, i
     for value in vector:
         reach += value * value
     reach = 1.001 * np.sqrt(reach)
-    for place in range(len(items)):
-        row = np.uint64(rows[np.uint64(min(items[place], len(rows) - 1))])
-        if lengths[row] * reach > worst:
-            product = row_product(table, row, vector)
+    hopefuls = np.empty((8 * _BLOCK, 2), np.int64)
+    for first in range(0, len(items), len(hopefuls)):
+        count = np.uint64(0)
+        for place in range(np.uint64(first), np.uint64(min(first + len(hopefuls), len(items)))):
+            row = np.uint64(rows[np.uint64(min(items[place], len(rows) - 1))])
+            hopefuls[count, 0], hopefuls[count, 1] = place, row  # a branch here would be mispredicted
+            count += np.uint64(lengths[row] * reach > worst)
+        for at in range(count):
+            product = row_product(table, np.uint64(hopefuls[at, 1]), vector)
             if product > worst:
-                _replace_worst(heap, places, n, np.float64(product), place)
+                _replace_worst(heap, places, n, np.float64(product), int(hopefuls[at, 0]))
                 worst = heap[0]
     return _best_first(heap, places)
 

@@ -104,7 +104,7 @@ class Interactions(Opinions):
         return owners(self.starts)
 
     def profile(self, user: int) -> Profile:
-        own = self.columns(slice(self.starts[user], self.starts[user + 1]))
+        own = self.columns(slice(*self.starts[user : user + 2].tolist()))
         return Profile(**own, key=int(self.keys[user]), attributes=self.attributes.get(user, {}))
 
     def where(self, keep: Bools) -> Self:

@@ -1,7 +1,7 @@
 """Recommending and evaluating from data frames, with no server."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,19 @@ class Scored(NamedTuple):
     score: float
 
 
+class _Numbers(dict[Any, int]):
+    """Each id's number, however it is spelled. Unknown ids all get the one after the last."""
+
+    def __init__(self, ids: Sequence[Any], by_text: Mapping[str, int]) -> None:
+        super().__init__((given, number) for number, given in enumerate(ids) if type(given) in (str, int))
+        self._by_text = by_text
+
+    def __missing__(self, given: Any) -> int:
+        """A row of a pandas frame that has any float makes floats of its ids too."""
+        is_whole = isinstance(given, float | np.floating) and given.is_integer()
+        return self._by_text.get(str(int(given) if is_whole else given), len(self._by_text))
+
+
 class Engine:
     """Trained models, asked by id. The ids 7 and "7" are the same, and come back as the data frame had them."""
 
@@ -30,8 +43,9 @@ class Engine:
         self.report = fitted.report
         self._data, self._items = numbered.data.interactions, numbered.items
         self._stranger = Profile.liking([])
-        self._users = {str(user): number for number, user in enumerate(numbered.users)}
-        self._recommender = Recommender(Catalogue(map(str, numbered.items)), fitted.models)
+        self._recommender = Recommender(catalogue := Catalogue(map(str, numbered.items)), fitted.models)
+        self._user_numbers = _Numbers(numbered.users, dict(zip(map(str, numbered.users), count())))
+        self._item_numbers = _Numbers(numbered.items, catalogue.numbers)
 
     def recommend(self, user: Any, n: int = 10, *, model: str = AUTO, seen: Seen = "exclude") -> list[Scored]:
         """Best first. An unknown user gets what is popular."""
@@ -42,28 +56,22 @@ class Engine:
         """The rating that the user would give an item, or a list for several. NaN if nobody has rated anything."""
         if isinstance(items, str) or not isinstance(items, Iterable):
             return self.predict(user, [items], model=model)[0]
-        known = self._recommender.catalogue.numbers
-        texts = (item if type(item) is str else _as_text(item) for item in items)
-        numbers = np.fromiter(map(known.get, texts, repeat(len(known))), np.int64)
+        numbers = np.fromiter(map(self._item_numbers.__getitem__, items), np.int64)
         return self._recommender.predict(self._profile(user), numbers, model).tolist()
 
     def similar(self, item: Any, n: int = 10, *, model: str = AUTO) -> list[Scored]:
-        if (number := self._recommender.catalogue.numbers.get(_as_text(item))) is None:
+        if (number := self._item_numbers[item]) == len(self._items):
             raise NotFound(f"there is no item {item!r}")
         request = Request(n=check_length(n), model=model)
         return self._scored(self._recommender.similar(number, self._stranger, request))
 
     def _profile(self, user: Any) -> Profile:
-        number = self._users.get(_as_text(user))
-        return self._stranger if number is None else self._data.profile(number)
+        number = self._user_numbers[user]
+        return self._stranger if number == self._data.user_count else self._data.profile(number)
 
     def _scored(self, page: Page) -> list[Scored]:
-        return list(map(Scored, map(self._items.__getitem__, page.ranking.items), page.ranking.scores))
-
-
-def _as_text(given: Any) -> str:
-    """A row of a pandas frame that has any float makes floats of its ids too."""
-    return str(int(given) if isinstance(given, float | np.floating) and given.is_integer() else given)
+        pairs = zip(map(self._items.__getitem__, page.ranking.items), page.ranking.scores, strict=True)
+        return list(map(tuple.__new__, repeat(Scored), pairs))  # `Scored` itself is a function in Python
 
 
 def fit(

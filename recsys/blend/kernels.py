@@ -3,7 +3,7 @@
 import numpy as np
 
 from recsys.arrays import Floats, Ints, compiled
-from recsys.best import top_items
+from recsys.best import first_among, top_items
 from recsys.content.segments import places_in
 
 _HALF_RANK = 4  # a place this far below the first is worth half as much
@@ -28,9 +28,9 @@ def mix(tallies: Floats, is_open: Ints, first: int, weights: Floats, tops: Float
 
 
 def leading(scores: Floats, items: Ints, n: int, leaders: Ints | None) -> Ints:
-    """`top_items` for `items` that ascend, and without a pass over them if they hold n of the `leaders`, best first."""
-    if leaders is not None and len(held := leaders[places_in(items, leaders) >= 0]) >= n:
-        return np.sort(held[:n])
+    """`top_items`, without a pass over the items if they hold n of the `leaders`, best first."""
+    if leaders is not None and len(held := first_among(leaders, items, n)) == n:
+        return np.sort(held)
     return top_items(scores, items, n)
 
 

@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from recsys.arrays import Floats, Ints, compiled, pick
-from recsys.best import best_places
+from recsys.best import best_places, first_among
 from recsys.blend.evidence import TEXT
 from recsys.content.segments import places_in
 from recsys.content.texts import Texts
 from recsys.model import Model
-from recsys.sparse import Rows
+from recsys.sparse import Rows, read_only
 
 BY_CROWD = "als"
 KEPT = 64
@@ -74,12 +74,11 @@ class Neighbours:
     def candidates(self, item: int, items: Ints, n: int, texts: Texts) -> Ints:
         """Those of `items`, which ascend, among which the n nearest must be."""
         near, _ = self._row(item, texts)
-        held = near[places_in(items, near) >= 0]
         if len(changed := texts.changed):
-            held, changed = held[places_in(changed, held) < 0], changed[places_in(items, changed) >= 0]
-        if len(held) < n:
+            near, changed = read_only(near[places_in(changed, near) < 0]), changed[places_in(items, changed) >= 0]
+        if len(held := first_among(near, items, n)) < n:
             return items
-        found = np.concatenate([held[:n], changed])
+        found = np.concatenate([held, changed])
         found.sort()
         return found
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from recsys.arrays import Bools, Floats, Ints, products_in_blocks, row_products, rows_among
+from recsys.arrays import Bools, Floats, Ints, compiled, products_in_blocks, row_products, rows_among
 from recsys.best import top_products
 from recsys.collaborative.factors import Recipe, factorise, fold_in, transposed, whiten
 from recsys.collaborative.ranks import discounts
@@ -49,12 +49,12 @@ class AlsSettings(ModelSettings):
     seed: int = Field(0, ge=0)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Taste:
     """A user among the factors: `vector` is the sum of their items' vectors, each times its pull."""
 
-    vector: Floats
     items: Ints
+    vector: Floats
     pulls: Floats
 
 
@@ -101,17 +101,15 @@ class Als(Model[Taste]):
         return cls(recipe, rows, vectors, scales, norms, (fans / (fans + HALF_TRUSTED)).astype(np.float32))
 
     def personalise(self, profile: Profile) -> Taste | None:
-        rows = self._rows(profile.items)
-        usable = (self.norms.take(rows) * np.abs(profile.strengths) > 0).nonzero()[0][-MOST_OPINIONS:]
-        strengths = profile.strengths[usable]
-        if not np.count_nonzero(strengths > 0):
+        items, rows, strengths = _usable(profile.items, profile.strengths, self.rows, self.norms)
+        if not len(items):
             return None
-        vector, pulls = fold_in(self.vectors.take(rows[usable], axis=0), strengths, self.recipe.alpha)
-        return Taste(vector, profile.items[usable], pulls)
+        return Taste(items, *fold_in(self.vectors, rows, strengths, self.recipe.alpha))
 
     def score(self, state: Taste, items: Ints) -> Floats:
-        rows = self._rows(items)
-        return np.where(self.norms.take(rows) > 0, row_products(self.vectors, rows, state.vector), np.nan)
+        scores = row_products(self.vectors, rows := self._rows(items), state.vector)
+        scores += self._blanks.take(rows)
+        return scores
 
     def candidates(self, state: Taste, items: Ints, n: int) -> Ints:
         return top_products(self.vectors, self._lengths, self.rows, state.vector, items, n)
@@ -135,10 +133,29 @@ class Als(Model[Taste]):
     @cached_property
     def _lengths(self) -> Floats:
         """Of the whitened vectors. NaN for an item without an opinion."""
-        return np.where(self.norms > 0, np.sqrt(np.vecdot(self.vectors, self.vectors)), np.nan)
+        lengths: Floats = np.sqrt(np.vecdot(self.vectors, self.vectors)) + self._blanks
+        return lengths
+
+    @cached_property
+    def _blanks(self) -> Floats:
+        return np.where(self.norms > 0, np.float32(0), np.float32(np.nan))
 
     def _rows(self, items: Ints) -> Ints:
         return self.rows.take(items, mode="clip")
+
+
+@compiled
+def _usable(items: Ints, strengths: Floats, rows: Ints, norms: Floats) -> tuple[Ints, Ints, Floats]:
+    """The newest opinions on items that the model knows, with their rows. None of them, unless one is a like."""
+    own_items, own_rows, own_strengths = np.empty_like(items), np.empty_like(items), np.empty_like(strengths)
+    first, has_like = len(items), False
+    for at in range(len(items) - 1, -1, -1):
+        row = rows[min(items[at], len(rows) - 1)]
+        if norms[row] > 0 and strengths[at] != 0 and len(items) - first < MOST_OPINIONS:
+            first, has_like = first - 1, has_like or strengths[at] > 0
+            own_items[first], own_rows[first], own_strengths[first] = items[at], row, strengths[at]
+    first = first if has_like else len(items)
+    return own_items[first:], own_rows[first:], own_strengths[first:]
 
 
 def _strengths(data: Interactions, rows: Ints) -> Rows:
@@ -200,7 +217,7 @@ def _held_out(by_user: Rows, seed: int) -> Bools:
 
 def _gain(vectors: Floats, alpha: float, questions: list[Question]) -> float:
     """The sum of their normalised discounted cumulative gains, over the whole catalogue."""
-    tastes = np.array([fold_in(vectors[items], strengths, alpha)[0] for items, strengths, _ in questions])
+    tastes = np.array([fold_in(vectors, items, strengths, alpha)[0] for items, strengths, _ in questions])
     total = 0.0
     for scores, (known, _, wanted) in zip(tastes @ vectors.T, questions, strict=True):
         scores[known] = -np.inf

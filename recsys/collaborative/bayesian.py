@@ -1,16 +1,16 @@
 """Bayesian matrix factorisation of ratings, with the user folded in from their live profile."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
-from recsys.arrays import Bools, Floats, Ints, pick, row_products, rows_among, solve
+from recsys.arrays import Floats, Ints, pick, row_products, rows_among
 from recsys.best import best_places
+from recsys.cholesky import solve
+from recsys.collaborative.bayesian_rater import Rater, place_rater
 from recsys.collaborative.bayesian_tables import BayesianSettings, Items, Users, learn
-from recsys.collaborative.days import Ratings, opens_day
-from recsys.collaborative.gibbs import MOST_WEIGHT, USER_NOISE_PRIOR
+from recsys.collaborative.days import Ratings
 from recsys.collaborative.traits import contents
 from recsys.content.filters import EXACT_UP_TO
 from recsys.content.texts import Texts
@@ -18,24 +18,6 @@ from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
 from recsys.scale import Scale
 from recsys.sparse import kept_starts, owners
-
-MOST_RATINGS = 3000  # of one user, the newest, that a request reads
-
-HALF_LIFE = 50
-"""In a user's present bias, the day of a rating counts half once this many ratings have followed it."""
-
-_RECENCY = 0.5 ** (np.arange(MOST_RATINGS)[::-1] / HALF_LIFE)
-
-
-@dataclass(frozen=True)
-class Rater:
-    """`vector` is `baseline` plus the inverse of `precision` times the sum of their items' vectors times `pulls`."""
-
-    vector: Floats
-    baseline: Floats
-    precision: Floats
-    items: Ints
-    pulls: Floats
 
 
 @dataclass(frozen=True)
@@ -83,31 +65,7 @@ class BayesianMf(Model[Rater]):
     def personalise(self, profile: Profile) -> Rater | None:
         if self.items is None or self.users is None:
             return None
-        items, users, rows = self.items, self.users, self.items.rows.take(profile.items, mode="clip")
-        used = ((rows < items.rows[-1]) & ~np.isnan(profile.ratings)).nonzero()[0][-MOST_RATINGS:]
-        if not (count := len(used)):
-            return None
-        rows = rows[used]
-        vectors, weights = items.vectors.take(rows, axis=0).astype(np.float64), items.precisions[rows]
-        prior = users.mean + users.count_slope * math.log(min(max(count, users.fewest), users.most))
-        prior += np.add.reduce(items.hints.take(rows, axis=0)) * count**-0.5
-        surprises = (profile.ratings[used] - self.mean) / self.spread - items.biases[rows] - vectors @ prior
-
-        # An item whose own vector is in doubt says less about the user's.
-        weighted = vectors.T * weights
-        gram, pull = weighted @ vectors, weighted @ surprises
-        gram.ravel()[:: len(gram) + 1] += weights @ items.variances.take(rows, axis=0)
-        errors = surprises - vectors @ solve(gram + users.precision, pull)
-        steadiness = min((USER_NOISE_PRIOR + count) / (USER_NOISE_PRIOR + weights @ errors**2), MOST_WEIGHT)
-        precision = gram + users.precision / steadiness
-
-        if users.day_variance:
-            opens = opens_day(profile.times[used])
-            biases = _day_biases(weighted, surprises, opens, precision, users.day_variance * steadiness)
-            surprises -= biases
-            prior[0] += biases @ _RECENCY[-count:] / _RECENCY[-count:].sum()
-        vector = prior + solve(precision, weighted @ surprises)
-        return Rater(vector.astype(np.float32), prior, precision, profile.items[used], weights * surprises)
+        return place_rater(profile, self.items, self.users, self.mean, self.spread)
 
     def predict(self, state: Rater, items: Ints) -> Floats:
         return np.minimum(np.maximum(self._ratings(state, items, cautious=False), self.scale.low), self.scale.high)
@@ -177,13 +135,3 @@ def _content_weights(texts: Texts, table: Items, direction: Floats) -> tuple[Flo
     topics = np.zeros(texts.lsa.loadings.shape[1])
     topics[: len(leading)] = leading
     return words, topics
-
-
-def _day_biases(weighted: Floats, surprises: Floats, opens: Bools, precision: Floats, variance: float) -> Floats:
-    """The bias of each rating's day, solved together with the user's vector by eliminating the days."""
-    firsts = opens.nonzero()[0]
-    sums, totals = np.add.reduceat(weighted, firsts, axis=1), np.add.reduceat(weighted[0] * surprises, firsts)
-    shares = 1 / (sums[0] + 1 / variance)
-    shrunk = sums * shares
-    vector = solve(precision - shrunk @ sums.T, weighted @ surprises - shrunk @ totals)
-    return np.asarray(((totals - vector @ sums) * shares)[opens.cumsum() - 1])

@@ -19,11 +19,13 @@ class Ratings:
     times: Floats
 
 
+@compiled
 def opens_day(times: Floats) -> Bools:
     """Whether each rating is the first of its day. Those without a time share one day."""
-    days = np.floor(np.fmax(times, -1e18) / DAY)
-    opens = np.ones(len(days), np.bool_)
-    np.not_equal(days[1:], days[:-1], opens[1:])
+    opens, before = np.empty(len(times), np.bool_), np.nan
+    for at in range(len(times)):
+        day = -np.inf if np.isnan(times[at]) else np.floor(times[at] / DAY)
+        opens[at], before = day != before, day
     return opens
 
 

@@ -48,7 +48,7 @@ class Ease(LinkModel):
 
     @classmethod
     def fit(cls, data: Interactions, settings: EaseSettings) -> Self:
-        from scipy.linalg import lapack
+        from scipy.linalg import blas, lapack
 
         data = histories(data)
         counts = np.bincount(data.items, minlength=data.item_count)
@@ -62,8 +62,10 @@ class Ease(LinkModel):
         if matrix.nnz < _DENSE_FROM * data.user_count * len(items):
             gram = (matrix.T @ matrix).toarray()
         else:
-            blocks = (matrix[at : at + _USERS_AT_ONCE].toarray() for at in range(0, data.user_count, _USERS_AT_ONCE))
-            gram = sum(block.T @ block for block in blocks)
+            # SciPy's BLAS throughout: the threads of numpy's would go on spinning while LAPACK works.
+            gram = np.zeros((len(items), len(items)), np.float32, "F")
+            for at in range(0, data.user_count, _USERS_AT_ONCE):
+                gram = blas.ssyrk(1, matrix[at : at + _USERS_AT_ONCE].toarray().T, 1, gram, overwrite_c=True)
         squares = gram.diagonal().copy()
         penalty = settings.shrinkage * 10 * math.sqrt(squares @ squares / squares.sum())
         np.fill_diagonal(gram, squares * (1 + settings.dropout) + penalty)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from recsys.arrays import Floats, Ints, prefetch_row, solve, vectorised
+from recsys.arrays import Floats, Ints, prefetch_row, row_product, vectorised
+from recsys.cholesky import solve
 from recsys.sparse import Rows, owners
 from recsys.threads import on_all_cores
 
@@ -147,21 +148,51 @@ def whiten(factors: Floats, regularisation: float) -> tuple[NDArray[np.float32],
     return (factors @ (axes[:, kept] / scales)).astype(np.float32), scales.astype(np.float32)
 
 
-def fold_in(rows: Floats, strengths: Floats, alpha: float) -> tuple[Floats, Floats]:
-    """The exact least-squares user for their items' whitened vectors, and what each of those counts for in it.
+def fold_in(vectors: Floats, rows: Ints, strengths: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """The exact least-squares user for these rows of the whitened vectors, and what each of those counts for in it.
 
     It is solved over the items or the axes, whichever are fewer. No strength may be 0.
     """
-    extra = alpha * np.abs(strengths)
-    targets, roots = (1 + extra) * (strengths > 0), np.sqrt(extra)
-    weighted = rows * roots[:, None]
-    if len(rows) <= rows.shape[1]:
-        pulls = roots * _solve_plus_identity(weighted @ weighted.T, targets / roots)
-        return pulls @ rows, pulls
-    vector = _solve_plus_identity(weighted.T @ weighted, targets @ rows)
-    return vector, targets - extra * (rows @ vector)
+    weighted, roots = _weighted(vectors, rows, strengths, np.float32(alpha))
+    gram = weighted @ weighted.T if len(rows) <= vectors.shape[1] else weighted.T @ weighted
+    return _fold_in(weighted, roots, strengths, gram)
 
 
-def _solve_plus_identity(gram: Floats, targets: Floats) -> Floats:
-    gram.ravel()[:: len(gram) + 1] += 1
-    return solve(gram.T, targets).astype(np.float32)
+@vectorised
+def _weighted(vectors: Floats, rows: Ints, strengths: Floats, alpha: np.float32) -> tuple[Floats, Floats]:
+    """Each row times the root of its extra confidence, and those roots."""
+    weighted, roots = np.empty((len(rows), vectors.shape[1]), np.float32), np.empty(len(rows), np.float32)
+    for at in range(len(rows)):
+        prefetch_row(vectors, rows[min(at + _AHEAD, len(rows) - 1)])
+        roots[at] = root = np.sqrt(alpha * abs(strengths[at]))
+        for k in range(vectors.shape[1]):
+            weighted[at, k] = root * vectors[np.uint64(rows[at]), k]
+    return weighted, roots
+
+
+@vectorised
+def _fold_in(weighted: Floats, roots: Floats, strengths: Floats, gram: Floats) -> tuple[Floats, Floats]:
+    pulls = np.empty(len(roots), np.float32)  # of the weighted rows, until the end
+    for at in range(len(roots)):
+        pulls[at] = roots[at] + 1 / roots[at] if strengths[at] > 0 else 0
+    for k in range(len(gram)):
+        gram[k, k] += 1
+    if len(gram) == len(roots):
+        pulls = solve(gram, pulls).astype(np.float32)
+        vector = _sum_of_rows(weighted, pulls)
+    else:
+        vector = solve(gram, _sum_of_rows(weighted, pulls)).astype(np.float32)
+        for at in range(len(roots)):
+            pulls[at] -= row_product(weighted, np.uint64(at), vector)
+    for at in range(len(roots)):
+        pulls[at] *= roots[at]
+    return vector, pulls
+
+
+@vectorised
+def _sum_of_rows(table: Floats, weights: Floats) -> Floats:
+    total = np.zeros(table.shape[1], np.float32)
+    for at in range(len(weights)):
+        for k in range(len(total)):
+            total[k] += weights[at] * table[at, k]
+    return total

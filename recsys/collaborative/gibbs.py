@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from recsys.arrays import Floats, Ints, prefetch_row
+from recsys.cholesky import divide_by_root, divide_by_transposed_root, take_root
 from recsys.collaborative.days import Days, Ratings
 from recsys.sparse import grouped
 from recsys.threads import on_all_cores
@@ -180,25 +181,16 @@ def _draw_rows(
                 mean[k] += design[at, k] * target
         np.dot(design[:count].T, design[:count], root)
 
-        # Cholesky in place, with the diagonal inverted: at this size a call to LAPACK costs more than the work.
         for i in range(width):
             root[i, i] *= np.float32(1.0001)  # so that rounding leaves the matrix positive definite
             for j in range(i + 1):
-                rest = root[i, j] + prior_precision[i, j]
-                for k in range(j):
-                    rest -= root[i, k] * root[j, k]
-                root[i, j] = rest * root[j, j] if j < i else np.float32(1) / np.sqrt(rest)
-            rest = mean[i]
-            for k in range(i):
-                rest -= root[i, k] * mean[k]
-            mean[i] = rest * root[i, i]
-            draw[i] += mean[i]
-        for i in range(width - 1, -1, -1):
-            mean[i] = last_mean = mean[i] * root[i, i]
-            draw[i] = last_draw = draw[i] * root[i, i]
-            for k in range(i):
-                mean[k] -= root[i, k] * last_mean
-                draw[k] -= root[i, k] * last_draw
+                root[i, j] += prior_precision[i, j]
+        take_root(root)
+        divide_by_root(root, mean)
+        for k in range(width):
+            draw[k] += mean[k]
+        divide_by_transposed_root(root, mean)
+        divide_by_transposed_root(root, draw)
 
         misfit = 0.0
         for at in range(count):

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from recsys.arrays import Bools, Floats, Ints, solve
+from recsys.arrays import Bools, Floats, Ints
+from recsys.cholesky import solve
 from recsys.content.filters import Examples, Linear, LinearModel
 from recsys.weighting import LIKED, STEP_STRENGTHS
 

@@ -40,6 +40,10 @@ class Duplicates:
         return is_long.tobytes()
 
     @cached_property
+    def are_possible(self) -> bool:
+        return 1 in self._is_long
+
+    @cached_property
     def are_likely(self) -> bool:
         return 10 * self._is_long.count(1) > len(self._is_long)
 
@@ -51,8 +55,6 @@ class Duplicates:
     def among(self, items: Sequence[int], shown: Sequence[int], catalogue: Catalogue) -> set[int]:
         """Those of `items` that repeat one before them, or one that has been `shown`."""
         is_long, too_plain, texts = self._is_long, self._too_plain, self.texts
-        if not is_long:
-            return set()
         new, old = (
             [item for item in part if item < len(is_long) and is_long[item] and item not in too_plain]
             for part in (items, shown)

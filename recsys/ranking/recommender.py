@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from recsys.arrays import Floats, Ints
+from recsys.arrays import Floats, Ints, true_places
 from recsys.catalogue import EVERYTHING, Catalogue, Selection
 from recsys.content.texts import NO_TEXTS
 from recsys.errors import InvalidInput
@@ -117,9 +117,10 @@ class Recommender:
         """The best by these scorers, without the `left_out` items and their near-duplicates."""
         shown = decode_cursor(request.cursor).tolist() if request.cursor else []
         read = profile.items[profile.acted if request.seen == "exclude" else profile.strengths < 0]
-        companions = self.catalogue.companions(shown, ("thread", "story")) + self.catalogue.companions(read, ("story",))
-        items = self._allowed(profile, request, [read, shown, left_out, request.exclude, companions])
-        n = min(request.n, MAX_DEPTH - len(shown))
+        barred, catalogue = [read, shown, left_out, request.exclude], self.catalogue
+        if has_companions := catalogue.has_companions:
+            barred += catalogue.companions(shown, ("thread", "story")), catalogue.companions(read, ("story",))
+        items, n = self._allowed(profile, request, barred), min(request.n, MAX_DEPTH - len(shown))
 
         def best(count: int) -> Ranking:
             nonlocal scorers
@@ -127,11 +128,14 @@ class Recommender:
             return order(again, items, count)
 
         def repeats(found: list[int]) -> set[int]:
-            return self.duplicates.among(found, [*shown, *left_out], self.catalogue) if request.fold else set()
+            return self.duplicates.among(found, [*shown, *left_out], catalogue) if request.fold else set()
 
         wanted = (request.pool or min(n * _DIVERSITY_POOL, n + 500)) if request.diversity else n
-        spare = _SPARE + wanted // 16 if self.duplicates.are_likely else 0
-        ranking = spread(best, wanted, self.catalogue, request.backlogs, repeats, spare)
+        if has_companions or request.backlogs or self.duplicates.are_possible:
+            spare = _SPARE + wanted // 16 if self.duplicates.are_likely else 0
+            ranking = spread(best, wanted, catalogue, request.backlogs, repeats, spare)
+        else:
+            ranking = order(scorers, items, wanted)
         if request.diversity:
             ranking = diversify(ranking, self._likeness, request.diversity, n)
         has_more = len(items) > len(ranking.items) == n and len(shown) + n < MAX_DEPTH
@@ -146,7 +150,7 @@ class Recommender:
         for numbers in barred:
             if len(numbers):
                 allowed.put(numbers, False, "clip")
-        return allowed.nonzero()[0]
+        return true_places(allowed)
 
     def _chosen(self, name: str) -> list[Model[Any]]:
         return [self.models[name]] if check_model(name) in self.models else []

@@ -43,8 +43,6 @@ def spread(
 def _choose(
     ranking: Ranking, n: int, catalogue: Catalogue, backlogs: Mapping[str, float], repeats: set[int]
 ) -> tuple[list[int], list[tuple[int, int]]]:
-    if not (backlogs or repeats or catalogue.has_companions):
-        return list(range(min(n, len(ranking.items)))), []
     places: list[int] = []
     met: dict[str, int] = {}
     held_back, threads, ration = [], set(), -(-n // BACKLOG_SPACING)

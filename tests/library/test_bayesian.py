@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from recsys.collaborative.bayesian import MOST_RATINGS, BayesianMf, BayesianSettings
+from recsys.collaborative.bayesian import BayesianMf, BayesianSettings
+from recsys.collaborative.bayesian_rater import MOST_RATINGS
 from recsys.collaborative.biases import Biases
 from recsys.collaborative.gibbs import _draw_rows
 from recsys.content.documents import Document

@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from recsys.arrays import rows_among, solve
-from recsys.best import best_places, top_products
+from recsys.arrays import rows_among, true_places
+from recsys.best import best_places, top_items, top_products
+from recsys.cholesky import solve
 from recsys.sparse import Rows, grouped
 
 
@@ -20,6 +21,21 @@ from recsys.sparse import Rows, grouped
 def test_the_best_come_first_and_of_equals_the_earliest(scores, n, kind):
     known = [place for place, score in enumerate(scores) if score == score]
     assert best_places(np.array(scores, kind), n).tolist() == sorted(known, key=lambda place: -scores[place])[:n]
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("share", [0.01, 0.3, 0.99, 1])
+@pytest.mark.parametrize("levels", [3, 10**6])
+def test_passing_over_blocks_loses_none_of_the_best(kind, share, levels):
+    random = np.random.default_rng(levels)
+    scores = (random.integers(levels, size=3000) / 7).astype(kind)
+    scores[random.random(3000) < 0.2] = np.nan
+    items = true_places(mask := random.random(3100) < share)
+    assert_array_equal(items, np.flatnonzero(mask))
+    ranked = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores == scores)]
+    for n in (1, 10, 500):
+        assert_array_equal(best_places(scores, n), ranked[:n])
+        assert_array_equal(top_items(scores, items, n), np.sort(ranked[mask[ranked]][:n]))
 
 
 @pytest.mark.parametrize("n", [0, 1, 10, 900])
@@ -46,8 +62,8 @@ def test_entries_are_grouped_and_columns_compacted(numbers):
     assert_array_equal(used[matrix.columns], numbers)
 
 
-@pytest.mark.parametrize(("size", "ridge"), [(5, 1), (100, 1), (5, -50)])
-def test_small_large_and_indefinite_systems_are_solved(size, ridge):
+@pytest.mark.parametrize("size", [0, 1, 5, 100])
+def test_positive_definite_systems_are_solved(size):
     rows, targets = np.random.default_rng(0).normal(size=(size, size)), np.arange(size, dtype=np.float64)
-    matrix = rows.T @ rows + ridge * np.eye(size)
+    matrix = rows.T @ rows + np.eye(size)
     assert_allclose(matrix @ solve(matrix, targets), targets, atol=1e-8)
