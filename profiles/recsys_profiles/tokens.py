@@ -20,6 +20,7 @@ from recsys_profiles.fields import Fields, decode_fields
 
 TOKEN, FEED, INBOX = "token", "feed", "inbox"
 
+_REMEMBERED = 10_000
 _SET = Script.named("set_token")
 _END = Script.named("end_token", frees_memory=True)
 
@@ -45,6 +46,7 @@ class Ending(NamedTuple):
 class Tokens:
     def __init__(self, redis: Connection) -> None:
         self._redis = redis
+        self._last_owners: dict[str, str] = {}  # by handle: only a guess at where to look, which spares a round trip
 
     def create(self, user: str, kind: str, details: Fields) -> tuple[str, Token]:
         secret = f"{kind}_{keys.shard_of(user)}_{secrets.token_urlsafe(32)}"
@@ -97,7 +99,16 @@ class Tokens:
         return self.by_handle(_handle(secret, kind))
 
     def by_handle(self, handle: str) -> Token | None:
-        user, digest = self._owner(handle), handle.partition(".")[2]
+        if token := self._held_by(self._last_owners.get(handle), handle):
+            return token
+        if token := self._held_by(self._owner(handle), handle):
+            if len(self._last_owners) >= _REMEMBERED:
+                self._last_owners.clear()
+            self._last_owners[handle] = token.user
+        return token
+
+    def _held_by(self, user: str | None, handle: str) -> Token | None:
+        digest = handle.partition(".")[2]
         details = user and self._redis.call("HGET", keys.of_user(user, "tokens"), digest)
         return Token(user, digest, orjson.loads(details)) if user and details else None
 

@@ -37,7 +37,7 @@ def read(visit: Visit, item: str) -> Response:
     return visit.page(
         "read.html",
         item=_entry(visit, reader, item, met, text=fields.get("text"), html=fields.get("html")),
-        met=met,
+        met=vars(met),
         html=_readable(html) if (html := fields.get("html")) else "",
         paragraphs=[part for part in re.split(r"\n\s*\n", fields.get("text", "")) if part.strip()],
         enclosures=fields.get("enclosures", ()),

@@ -45,7 +45,7 @@ def show_list(visit: Visit) -> Response:
     return visit.page(
         "list.html",
         choice=chosen,
-        rows=[(entry, onwards + after) for entry, after in zip(entries, cursors, strict=True)],
+        entries=[entry | {"rest": onwards + after} for entry, after in zip(entries, cursors, strict=True)],
         list_id=listed["list_id"],
         following=listed["next"] and onwards + listed["next"],
         sources=list_subscriptions(service, user) if reader.subscriptions else [],

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Mapping
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from pathlib import Path
@@ -26,21 +27,22 @@ HEADERS = {
 _DICT_METHODS = frozenset(dir(dict))
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
+_VISIT: ContextVar[Any] = ContextVar("visit")
+"""Shared macros get it by `visiting()`. Imported "with context", their files would run again for every page."""
+
 
 def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-    return HTMLResponse(TEMPLATES.get_template(template).render({"visit": None} | values), status, HEADERS)
+    before = _VISIT.set(values.setdefault("visit", None))
+    try:
+        return HTMLResponse(TEMPLATES.get_template(template).render(values), status, HEADERS)
+    finally:
+        _VISIT.reset(before)
 
 
 def link(path: str, given: Mapping[str, Any] | None = None, /, **more: Any) -> str:
     """The path with those of the query's parameters that have a value."""
     query = {name: value for name, value in {**(given or {}), **more}.items() if value not in (None, "")}
     return f"{path}?{urlencode(query, doseq=True)}" if query else path
-
-
-@lru_cache(maxsize=64)
-def query_string(**parameters: str | None) -> str:
-    """The end of a `link`, for those that every entry of a page repeats."""
-    return link("", parameters)
 
 
 def hidden(fields: Mapping[str, Any]) -> Markup:
@@ -115,7 +117,7 @@ TEMPLATES = _Templates(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals |= {"link": link, "query_string": query_string, "static": static}
+TEMPLATES.globals |= {"link": link, "static": static, "visiting": _VISIT.get}
 TEMPLATES.globals |= {"hidden": hidden, "fragment": fragment, "when": when}
 TEMPLATES.filters |= {"segment": segment, "plural": plural, "sentence": sentence}
 TEMPLATES.filters["web_url"] = lambda url: web_url(url or "")
