@@ -28,7 +28,7 @@ from recsys_profiles.store import Store
 from tests.publisher import Publisher
 from tests.support import KEY, Recsys, two_tastes, wait_for
 
-VICTIMS = ("Redis", "api", "worker", "trainer", "scheduler", "import", "supervisor", "all")
+VICTIMS = ("Redis", "api", "worker", "trainer", "import", "supervisor", "all")
 READERS = ("ann", "bob", "cy")
 PATIENCE_SECONDS = 240
 

@@ -7,7 +7,7 @@ import operator
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -21,8 +21,7 @@ if TYPE_CHECKING:  # it loads numba, which writing items doesn't need
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
+class Item(NamedTuple):
     """What ranking needs to know of an item. Times are Unix seconds."""
 
     title: str | None = None
@@ -31,7 +30,7 @@ class Item:
     tags: Sequence[str] = ()
     groups: Sequence[str] = ()
     audiences: Sequence[str] = ()
-    attributes: Mapping[str, Any] = field(default_factory=dict)
+    attributes: Mapping[str, Any] = MappingProxyType({})
     language: str = ""
     thread: str | None = None
     story: str | None = None  # shared by copies of one article that must stay apart, as they are for different people
@@ -47,13 +46,22 @@ class Item:
 
     def labels(self) -> list[tuple[str, Value]]:
         """The (facet, value) pairs under which the item is indexed."""
-        found: list[tuple[str, Value]] = [("tag", tag.casefold()) for tag in self.tags]
-        found += [("author", author.casefold()) for author in self.authors]
-        found += [("group", group) for group in self.groups]
-        found += [("audience", audience) for audience in self.audiences]
-        found += [(facet, name) for facet, name in (("thread", self.thread), ("story", self.story)) if name]
+        found: list[tuple[str, Value]] = []
+        for tag in self.tags:
+            found.append(("tag", tag.casefold()))
+        for author in self.authors:
+            found.append(("author", author.casefold()))
+        for group in self.groups:
+            found.append(("group", group))
+        for audience in self.audiences:
+            found.append(("audience", audience))
+        if self.thread:
+            found.append(("thread", self.thread))
+        if self.story:
+            found.append(("story", self.story))
         for name, values in self.attributes.items():
-            found += [("@" + name, comparable(value)) for value in (values if isinstance(values, list) else [values])]
+            for value in values if isinstance(values, list) else [values]:
+                found.append(("@" + name, comparable(value)))
         return found
 
 
@@ -110,7 +118,9 @@ class Catalogue:
             self.ids += new_ids
             self._items += [items.get(number, BARE) for number in range(start, size)]
             for number, item in items.items():
-                self._replace(number, self._items[number] if number < start else BARE, item)
+                self._reindex(number, self._items[number] if number < start else BARE, item)
+                self._items[number] = item
+            self._describe(list(items), list(items.values()))
             self.numbers.update(zip(new_ids, range(start, size), strict=True))
             self._allowed.clear()
             self._version += bool(items)
@@ -163,7 +173,7 @@ class Catalogue:
                     total += rarity
         return np.where(shared[items] > 0, shared[items] / (total or 1), np.nan)
 
-    def _replace(self, number: int, old: Item, new: Item) -> None:
+    def _reindex(self, number: int, old: Item, new: Item) -> None:
         lost, gained = () if old is BARE else set(old.labels()), new.labels()
         for label in (*lost, *gained) if self._holders else ():
             self._holders.pop(label, None)
@@ -173,10 +183,14 @@ class Catalogue:
                 del self._index[facet][value]
         for facet, value in gained:
             self._index[facet].setdefault(value, set()).add(number)
-        self._items[number], self._dates[number], self._restricted[number] = new, new.date, bool(new.audiences)
-        self._joined[number] = bool(new.thread or new.story)
-        self._ends[number] = -math.inf if new.hidden or new.deleted else new.expires
-        self._next_expiry = min(self._next_expiry, new.expires)
+
+    def _describe(self, numbers: list[int], items: list[Item]) -> None:
+        places = np.array(numbers, np.int64)
+        self._dates[places] = [item.date for item in items]
+        self._restricted[places] = [bool(item.audiences) for item in items]
+        self._joined[places] = [bool(item.thread or item.story) for item in items]
+        self._ends[places] = [-math.inf if item.hidden or item.deleted else item.expires for item in items]
+        self._next_expiry = min([self._next_expiry, *(item.expires for item in items)])
 
     def _select(self, selection: Selection, now: float) -> Bools:
         size = len(self)

@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
-import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.utils import get_openapi
 from starlette.exceptions import HTTPException
 
 from recsys.errors import RecsysError
@@ -31,27 +32,36 @@ from recsys_api.routes import (
     sources,
     users,
 )
-from recsys_api.routing import Dispatch
+from recsys_api.routing import Dispatch, KeyedRoute
+from recsys_api.warming import kept_warm
 from recsys_api.web.pages import error_page
 from recsys_service.service import Service
-from recsys_service.warming import keep_warm
 
 _THREADS = 32
 _LANE = 2  # threads for calls that mostly compute: more would only fight over the GIL
 
 
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        if not self.openapi_schema:
+            routes = [route.described() if isinstance(route, KeyedRoute) else route for route in self.routes]
+            self.openapi_schema = get_openapi(
+                title=self.title, version=self.version, summary=self.summary, routes=routes
+            )
+        return self.openapi_schema
+
+
 def create_app(service: Service) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        stopping, app.state.turns = threading.Event(), asyncio.Lock()
-        threading.Thread(target=keep_warm, args=(service, stopping), daemon=True).start()
+        app.state.turns = asyncio.Lock()
         with (
             ThreadPoolExecutor(_THREADS) as app.state.threads,
             ThreadPoolExecutor(_LANE) as app.state.lane,
             service.recorder.flushing(),
         ):
-            yield
-        stopping.set()
+            async with kept_warm(app):
+                yield
 
     # Routes are tried in turn, so the busiest come first.
     parts = (
@@ -72,7 +82,7 @@ def create_app(service: Service) -> FastAPI:
         learned,
     )
     routes = [route for part in parts for route in part.router.routes] + web.routes()
-    app = FastAPI(
+    app = _Application(
         title="recsys",
         version=version("recsys"),
         summary="Recommendations and personal filtering",

@@ -11,7 +11,7 @@ from recsys_service.interests import TopicInput
 
 
 class Reply(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
 class Accepted(Reply):

@@ -14,18 +14,18 @@ import asyncio
 import hmac
 import time
 import typing
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Annotated, Any, TypeVar
 
 import orjson
-from fastapi import APIRouter, Body, Depends, Request, Response
+from fastapi import Body, Depends, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
-from starlette.routing import BaseRoute, Route
+from starlette.routing import BaseRoute, Route, request_response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from recsys.errors import InvalidInput, RecsysError, Unavailable
@@ -93,14 +93,20 @@ def usually_quick(endpoint: Endpoint) -> Endpoint:
     return endpoint
 
 
-def v1_router(tag: str) -> APIRouter:
-    return APIRouter(prefix="/v1", tags=[tag], route_class=KeyedRoute, responses={"4XX": _PROBLEM, 503: _PROBLEM})
-
-
 class OwnRoute(Route):
     """One that needs nothing of the layers that FastAPI puts around a route."""
 
+    def __init__(self, method: str, path: str, endpoint: Callable[..., Any]) -> None:
+        super().__init__(path, endpoint, methods=[method])
+        self.app, self.method, self._pace = request_response(self.answer), method, Pace()
+
     async def answer(self, request: Request) -> Response:
+        started = time.perf_counter()
+        response = await self.respond(request)
+        observe(request.method, self.path, response.status_code, time.perf_counter() - started)
+        return response
+
+    async def respond(self, request: Request) -> Response:
         raise NotImplementedError
 
     @property
@@ -108,17 +114,41 @@ class OwnRoute(Route):
         return self.endpoint in _USUALLY_QUICK
 
 
-class KeyedRoute(APIRoute, OwnRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        hints = typing.get_type_hints(self.endpoint, include_extras=True)
-        self._query = typing.get_args(hints["query"])[0] if "query" in hints else None
-        self._body = TypeAdapter(hints["body"]) if "body" in hints else None
-        self._takes_file = "file" in hints
-        self._pace = Pace()
-        return self.answer
+class Calls:
+    """Routes under /v1, declared as on an `APIRouter`."""
 
-    async def answer(self, request: Request) -> Response:
-        started, state, query = time.perf_counter(), request.app.state, request.scope["query_string"]
+    def __init__(self, tag: str) -> None:
+        self.routes: list[BaseRoute] = []
+        self.get, self.post, self.put, self.patch, self.delete = (
+            partial(self._declare, tag, method) for method in ("GET", "POST", "PUT", "PATCH", "DELETE")
+        )
+
+    def _declare(self, tag: str, method: str, path: str, **options: Any) -> Callable[[Endpoint], Endpoint]:
+        def add(endpoint: Endpoint) -> Endpoint:
+            self.routes.append(KeyedRoute(method, "/v1" + path, endpoint, options | {"tags": [tag]}))
+            return endpoint
+
+        return add
+
+
+class KeyedRoute(OwnRoute):
+    def __init__(self, method: str, path: str, endpoint: Callable[..., Any], options: dict[str, Any]) -> None:
+        super().__init__(method, path, endpoint)
+        self._options, self._hints = options, typing.get_type_hints(endpoint, include_extras=True)
+        self._query = typing.get_args(self._hints["query"])[0] if "query" in self._hints else None
+        self._takes_body, self._takes_file = "body" in self._hints, "file" in self._hints
+
+    def described(self) -> APIRoute:
+        """For the OpenAPI page. Making these is slow, and most processes are never asked for it."""
+        problems: dict[int | str, Any] = {"4XX": _PROBLEM, 503: _PROBLEM}
+        return APIRoute(self.path, self.endpoint, methods=[self.method], responses=problems, **self._options)
+
+    @cached_property
+    def _body(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self._hints["body"])
+
+    async def respond(self, request: Request) -> Response:
+        state, query = request.app.state, request.scope["query_string"]
         service: Service = state["service"]
         try:
             scheme, _, secret = header(request, b"authorization").partition(b" ")
@@ -131,16 +161,14 @@ class KeyedRoute(APIRoute, OwnRoute):
                 caller.must_be_operator("this call")
             elif "user" in arguments:
                 caller.must_speak_for(arguments["user"])
-            body = await read_body(request, caller) if self._body or self._takes_file else b""
+            body = await read_body(request, caller) if self._takes_body or self._takes_file else b""
             if caller.user is not None:
                 service.rates.charge(caller.user, len(query))
             work = partial(self._call, Context(service, caller, request), arguments, query, body)
             is_small = self.is_usually_quick and len(body) < _QUICK_BYTES
-            response = await (run_small(request, self._pace, work, caller) if is_small else in_thread(request, work))
+            return await (run_small(request, self._pace, work, caller) if is_small else in_thread(request, work))
         except (RecsysError, ValidationError, HTTPException) as error:
-            response = as_problem(error)
-        observe(request.method, self.path, response.status_code, time.perf_counter() - started)
-        return response
+            return as_problem(error)
 
     def _call(self, call: Context, arguments: dict[str, Any], query: bytes, body: bytes) -> Response:
         if self._query:
@@ -148,7 +176,7 @@ class KeyedRoute(APIRoute, OwnRoute):
             arguments["query"] = check(self._query, query)
         elif given := query_parameters(query):
             raise InvalidInput("this call takes no query parameters", field=next(iter(given)))
-        if self._body:
+        if self._takes_body:
             arguments["body"] = self._body.validate_python(parse_json(body))
         if self._takes_file:
             arguments["file"] = body
@@ -157,7 +185,7 @@ class KeyedRoute(APIRoute, OwnRoute):
             return Response(status_code=204)
         if isinstance(result, Response):
             return result
-        return Response(orjson.dumps(result), self.status_code or 200, media_type="application/json")
+        return Response(orjson.dumps(result), self._options.get("status_code", 200), media_type="application/json")
 
 
 class Dispatch:
@@ -171,8 +199,7 @@ class Dispatch:
         self._by_method: dict[str, list[OwnRoute]] = {}
         for route in routes:
             if isinstance(route, OwnRoute):
-                for method in route.methods or ():
-                    self._by_method.setdefault(method, []).append(route)
+                self._by_method.setdefault(route.method, []).append(route)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":

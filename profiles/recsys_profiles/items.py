@@ -57,7 +57,8 @@ class Items:
         """Each item's fields, or `only` some of them."""
         if only is None:
             return list(map(decode_fields, self._redis.send([("HGETALL", keys.item(item)) for item in items])))
-        replies = self._redis.send([("HMGET", keys.item(item), *only) for item in items])
+        names = [name.encode() for name in only]
+        replies = self._redis.send([("HMGET", keys.item(item), *names) for item in items])
         return [{name: orjson.loads(value) for name, value in zip(only, row, strict=True) if value} for row in replies]
 
     def changed_since(self, revision: int, limit: int) -> dict[int, int]:

@@ -3,14 +3,11 @@
 import contextlib
 import logging
 import threading
-from functools import partial
+from collections.abc import Callable
 
 from recsys.errors import RecsysError
 from recsys.profiles import Profile
 from recsys.training import rehearse
-from recsys_profiles.attempts import Attempts
-from recsys_service.list_options import ListOptions
-from recsys_service.lists import recommend
 from recsys_service.live import View
 from recsys_service.readers import Reader
 from recsys_service.service import Service
@@ -18,9 +15,10 @@ from recsys_service.service import Service
 log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 0.5
+_USERS = 10  # Python specialises a function only after several calls
 
 
-def keep_warm(service: Service, stopping: threading.Event) -> None:
+def keep_warm(service: Service, ask_for_list: Callable[[str], None], stopping: threading.Event) -> None:
     live = service.live
     live.is_kept_warm = True
     while not stopping.is_set():
@@ -30,7 +28,7 @@ def keep_warm(service: Service, stopping: threading.Event) -> None:
                 live.fetch_snapshot()
             with contextlib.suppress(RecsysError):  # requests report it
                 if (view := live.view()).snapshot != live.rehearsed or not live.is_warm:
-                    _rehearse(service, view)
+                    _rehearse(service, view, ask_for_list)
                 view.recommender.duplicates.rehearse(view.catalogue)
                 if live.analyse_more().unanalysed:
                     continue
@@ -39,15 +37,15 @@ def keep_warm(service: Service, stopping: threading.Event) -> None:
         live.news.wait(ROUND_SECONDS)
 
 
-def _rehearse(service: Service, view: View) -> None:
+def _rehearse(service: Service, view: View, ask_for_list: Callable[[str], None]) -> None:
     """One that fails counts too: the process must not stay unready for it."""
     try:
         profile = Profile.liking([])
-        for user in (users := service.store.users.page(None, 5)):
+        for user in (users := service.store.users.page(None, _USERS)):
             profile = profile.followed_by(Reader.of(service, user).profile())
         rehearse(view.catalogue, view.models, profile)
         view.recommender.duplicates.rehearse(view.catalogue)
-        for user in users[:1]:  # as a request would, which also opens its connection
-            Attempts().run(partial(recommend, service, user, ListOptions(record=False)), hurried=True)
+        for user in users:
+            ask_for_list(user)
     finally:
         service.live.rehearsed, service.live.is_warm = view.snapshot, True

@@ -31,7 +31,7 @@ def test_serve_trains_by_itself_survives_deaths_and_leaves_nothing_behind(tmp_pa
         assert "already serving" in recsys.run("serve", check=False)
 
         victims = recsys.family()
-        assert len(victims) >= 4
+        assert len(victims) >= 3
         for process in victims:
             process.kill()
         wait_for(lambda: all(map(has_ended, victims)) and api.http.get("/readyz").is_success)

@@ -8,14 +8,14 @@ from pydantic import Field
 
 from recsys_api.replies import Accepted, Paged, Reply
 from recsys_api.routes.paging import Paging
-from recsys_api.routing import Batch, Call, open_to_tokens, v1_router
+from recsys_api.routing import Batch, Call, Calls, open_to_tokens
 from recsys_service.alerts import inbox, preview, routing, saving
 from recsys_service.alerts.inbox import InboxOptions, Marking
 from recsys_service.alerts.specs import AlertInput, AlertSpec, Pause
 from recsys_service.fields import Id
 from recsys_service.inputs import Input, ItemInput, checked
 
-router = v1_router("alerts")
+router = Calls("alerts")
 
 
 class Alert(AlertInput):

@@ -7,12 +7,12 @@ from fastapi import Query
 from pydantic import Field
 
 from recsys_api.replies import Reply
-from recsys_api.routing import Call, v1_router
+from recsys_api.routing import Call, Calls
 from recsys_profiles.impressions import COUNTED_DAYS
 from recsys_service import clicks
 from recsys_service.inputs import Input
 
-router = v1_router("operations")
+router = Calls("operations")
 
 
 class Period(Input):

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field
 from recsys_api.replies import Paged, Reply
 from recsys_api.routes.feeds import atom_reply
 from recsys_api.routes.paging import Paging
-from recsys_api.routing import Call, open_to_tokens, v1_router
+from recsys_api.routing import Call, Calls, open_to_tokens
 from recsys_api.web.rendering import render
 from recsys_profiles.tokens import INBOX
 from recsys_service import users
@@ -20,7 +20,7 @@ from recsys_service.delivery.feeds import InboxFeedInput
 from recsys_service.delivery.kinds import AnyChannel
 from recsys_service.fields import Id
 
-router = v1_router("delivery")
+router = Calls("delivery")
 _by_secret = APIRouter(tags=["delivery"])
 
 

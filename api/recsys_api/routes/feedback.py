@@ -7,12 +7,12 @@ from pydantic import Field
 
 from recsys_api import replies
 from recsys_api.routes.paging import Paging
-from recsys_api.routing import Batch, Call, open_to_tokens, usually_quick, v1_router
+from recsys_api.routing import Batch, Call, Calls, open_to_tokens, usually_quick
 from recsys_service import feedback
 from recsys_service.fields import Id, Name
 from recsys_service.inputs import FeedbackInput, Input
 
-router = v1_router("feedback")
+router = Calls("feedback")
 
 
 class Removal(Input):

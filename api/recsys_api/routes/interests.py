@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import Body
 
 from recsys_api import replies
-from recsys_api.routing import Call, open_to_tokens, v1_router
+from recsys_api.routing import Call, Calls, open_to_tokens
 from recsys_profiles.tokens import FEED
 from recsys_service import editions, interests, users
 from recsys_service.editions import FeedInput
@@ -13,7 +13,7 @@ from recsys_service.fields import Id
 from recsys_service.inputs import checked
 from recsys_service.interests import MuteInput, TopicChanges, TopicInput
 
-router = v1_router("interests")
+router = Calls("interests")
 
 
 @router.get("/users/{user}/topics", response_model=replies.Topics)

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from fastapi import Body
 
 from recsys_api import replies
-from recsys_api.routing import Batch, Call, open_to_tokens, v1_router
+from recsys_api.routing import Batch, Call, Calls, open_to_tokens
 from recsys_service import items
 from recsys_service.fields import Id
 from recsys_service.inputs import ItemChanges, ItemInput
 
-router = v1_router("items")
+router = Calls("items")
 
 
 @router.post("/items", response_model=replies.Accepted)

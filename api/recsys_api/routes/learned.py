@@ -7,13 +7,13 @@ from fastapi import Body, Query, Response
 from pydantic import Field
 
 from recsys_api.replies import Reply
-from recsys_api.routing import Call, open_to_tokens, v1_router
+from recsys_api.routing import Call, Calls, open_to_tokens
 from recsys_service import learned, own_data
 from recsys_service.fields import Id
 from recsys_service.learned import Correction, LearnedOptions
 from recsys_service.readers import Reader
 
-router = v1_router("learned")
+router = Calls("learned")
 
 
 class Term(Reply):

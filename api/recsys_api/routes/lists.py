@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from fastapi import Body, Query
 
 from recsys_api import replies
-from recsys_api.routing import Call, open_to_tokens, usually_quick, v1_router
+from recsys_api.routing import Call, Calls, open_to_tokens, usually_quick
 from recsys_service import lists
 from recsys_service.fields import Id
 from recsys_service.list_options import ListOptions, RankOptions, VisitorOptions
 
-router = v1_router("lists")
+router = Calls("lists")
 
 
 @router.get("/users/{user}/recommendations", response_model=replies.ItemList)

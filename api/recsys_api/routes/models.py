@@ -7,13 +7,13 @@ from fastapi import Body, Query
 from pydantic import ConfigDict, Field
 
 from recsys_api.replies import Reply
-from recsys_api.routing import Call, v1_router
+from recsys_api.routing import Call, Calls
 from recsys_profiles.jobs import KEPT_JOBS
 from recsys_service import reports
 from recsys_service.fields import Id
 from recsys_service.inputs import Input
 
-router = v1_router("models")
+router = Calls("models")
 
 SettingsByModel = dict[str, dict[str, Any]]
 

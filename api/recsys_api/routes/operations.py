@@ -3,11 +3,11 @@
 from typing import Any
 
 from recsys_api import replies
-from recsys_api.routing import Call, v1_router
+from recsys_api.routing import Call, Calls
 from recsys_service import schedule, status
 from recsys_service.fields import Id
 
-router = v1_router("operations")
+router = Calls("operations")
 
 
 @router.post("/train", status_code=202, response_model=replies.JobAccepted)

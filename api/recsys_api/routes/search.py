@@ -6,11 +6,11 @@ from fastapi import Query
 from pydantic import Field
 
 from recsys_api import replies
-from recsys_api.routing import Call, open_to_tokens, v1_router
+from recsys_api.routing import Call, Calls, open_to_tokens
 from recsys_service.fields import Id
 from recsys_service.search import SearchOptions, search
 
-router = v1_router("search")
+router = Calls("search")
 
 
 class Run(replies.Reply):

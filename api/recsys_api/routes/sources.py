@@ -6,13 +6,13 @@ from fastapi import Body, Query, Response
 
 from recsys_api import replies
 from recsys_api.routes.paging import Paging
-from recsys_api.routing import Batch, Call, open_to_tokens, v1_router
+from recsys_api.routing import Batch, Call, Calls, open_to_tokens
 from recsys_service.articles import lists_of_feeds, sources, subscriptions
 from recsys_service.articles.addresses import SourceInput
 from recsys_service.articles.subscriptions import SubscriptionInput
 from recsys_service.fields import Id
 
-router = v1_router("sources")
+router = Calls("sources")
 
 OPML = "text/x-opml"
 

@@ -7,13 +7,13 @@ from pydantic import Field
 
 from recsys_api import replies
 from recsys_api.routes.paging import Paging
-from recsys_api.routing import Call, open_to_tokens, v1_router
+from recsys_api.routing import Call, Calls, open_to_tokens
 from recsys_profiles.tokens import TOKEN
 from recsys_service import users
 from recsys_service.fields import Id, Name
 from recsys_service.inputs import Input, UserChanges, UserInput
 
-router = v1_router("users")
+router = Calls("users")
 
 
 class Merge(Input):

@@ -12,7 +12,6 @@ with the message, and any other error of ours becomes an error page.
 """
 
 import hmac
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -24,13 +23,11 @@ from fastapi.responses import PlainTextResponse
 from pydantic import ValidationError
 from starlette.datastructures import ImmutableMultiDict
 from starlette.exceptions import HTTPException
-from starlette.routing import Route, request_response
+from starlette.routing import Route
 from starlette.types import Message
 
 from recsys.errors import InvalidInput, RecsysError
 from recsys_api.incoming import path_parameters, read_body
-from recsys_api.metrics import observe
-from recsys_api.pace import Pace
 from recsys_api.problems import as_problem
 from recsys_api.routing import Endpoint, OwnRoute, in_thread, run_small
 from recsys_api.web.rendering import HEADERS, render, sentence
@@ -59,16 +56,10 @@ class Pages:
 
 class _PageRoute(OwnRoute):
     def __init__(self, role: Role, method: str, path: str, page: Callable[..., Response]) -> None:
-        super().__init__(path, page, methods=[method])
-        self.app, self._role, self._pace = request_response(self.answer), role, Pace()
+        super().__init__(method, path, page)
+        self._role = role
 
-    async def answer(self, request: Request) -> Response:
-        started = time.perf_counter()
-        response = await self._respond(request)
-        observe(request.method, self.path, response.status_code, time.perf_counter() - started)
-        return response
-
-    async def _respond(self, request: Request) -> Response:
+    async def respond(self, request: Request) -> Response:
         visit = None
 
         def show() -> Response:

@@ -89,8 +89,7 @@ def run_roles(
                 on_ready((service.settings.public_url or own_url).rstrip("/"))
 
     recsys = [sys.executable, "-P", "-m", "recsys_cli"]
-    roles = {name: [*recsys, name] for name in ("api", "worker", "scheduler")}
-    roles["api"] += ["--host", host, "--port", str(port)]
+    roles = {"api": [*recsys, "api", "--host", host, "--port", str(port)], "worker": [*recsys, "worker", "--scheduler"]}
     supervise(roles, os.environ, each_round=each_round)
 
 
@@ -116,12 +115,15 @@ def api(host: str, port: int) -> None:
 
 
 @click.command()
-def worker() -> None:
+@click.option("--scheduler", "schedules", is_flag=True, help="Be the scheduler too, which spares a process.")
+def worker(schedules: bool) -> None:
     """Run only a Celery worker."""
     with _role() as service:
+        from recsys_workers.scheduler import scheduling
         from recsys_workers.worker import run_worker
 
-        run_worker(service)
+        with scheduling(service) if schedules else contextlib.nullcontext():
+            run_worker(service)
 
 
 @click.command()
