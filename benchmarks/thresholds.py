@@ -49,7 +49,7 @@ def run(stretches, groups, examples, fixed=None):
                 interest = learn_from_vectors(texts, known, groups[alert, rated], {})
                 index.update({alert: replace(interest, threshold=fixed) if fixed else interest})
             stale, batch = set(), np.arange(start, min(start + BATCH, end))
-            for article, matches in zip(batch, index.match_vectors(vectors.only(batch)), strict=True):
+            for article, matches in zip(batch, index.match(vectors.only(batch)), strict=True):
                 for alert in matches.alerts.tolist():
                     delivered[alert].append(article)
                     stale.add(alert)

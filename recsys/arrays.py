@@ -20,7 +20,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Compile with numba, keep the result on disk, and run without the GIL."""
+    """Compile with numba, keep the result on disk, and run without the GIL.
+
+    Each numpy function and array expression in a kernel is compiled too, which a new installation has to wait for.
+    """
     return cast(Function, numba.njit(cache=True, nogil=True)(function))
 
 

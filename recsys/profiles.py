@@ -155,10 +155,12 @@ def _sum_up(
     starts: Ints, by_time: Ints, item: Ints, kind: Ints, value: Floats, time: Floats, kinds: Floats, steps: Floats
 ) -> tuple[Any, ...]:
     size = len(item)
-    items, counts, acted = np.empty(size, np.int32), np.zeros(size, np.int32), np.zeros(size, np.bool_)
+    items, counts, acted = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.bool_)
     ratings, strengths, times = np.empty(size, np.float32), np.empty(size, np.float32), np.empty(size, np.float64)
-    new_starts, amounts = np.zeros(len(starts), np.int64), np.zeros(len(kinds))
-    row = 0
+    new_starts, amounts = np.empty(len(starts), np.int64), np.empty(len(kinds), np.float64)
+    for at in range(len(kinds)):
+        amounts[at] = 0
+    new_starts[0] = row = 0
     for user in range(len(starts) - 1):
         first, count = starts[user], starts[user + 1] - starts[user]
         order = np.empty(count, np.int64)
@@ -167,12 +169,14 @@ def _sum_up(
 
         # Chain each entry to the one before it for the same item, through an open-addressed table.
         slots = 2 * count + 1
-        newest, before, is_newest = np.full(slots, -1), np.empty(count, np.int64), np.ones(count, np.bool_)
+        newest, before, is_newest = np.empty(slots, np.int64), np.empty(count, np.int64), np.empty(count, np.bool_)
+        for slot in range(slots):
+            newest[slot] = -1
         for at in range(count):
             slot = item[order[at]] * 2654435761 % slots
             while newest[slot] >= 0 and item[order[newest[slot]]] != item[order[at]]:
                 slot = (slot + 1) % slots
-            before[at], newest[slot] = newest[slot], at
+            before[at], newest[slot], is_newest[at] = newest[slot], at, True
             if before[at] >= 0:
                 is_newest[before[at]] = False
 
@@ -180,12 +184,14 @@ def _sum_up(
             if not is_newest[last]:
                 continue
             rating, stated, against, implied, approved, at = np.nan, 0.0, 0.0, 0.0, False, last
+            counts[row], acted[row] = 0, False
             while at >= 0:  # from the newest back, so that the user's last word decides
                 entry, at = order[at], before[at]
-                weight, unit, is_view, is_like = kinds[kind[entry]]
+                own = kind[entry]
+                weight, unit, is_view, is_like = kinds[own, 0], kinds[own, 1], kinds[own, 2], kinds[own, 3]
                 counts[row] += 1
                 acted[row] |= not is_view
-                if kind[entry] == RATING:
+                if own == RATING:
                     if np.isnan(rating):
                         rating, stated = value[entry], _rating_strength(value[entry], steps)
                         approved |= stated >= LIKED and against == 0
@@ -193,9 +199,9 @@ def _sum_up(
                 approved |= is_like > 0 and against == 0
                 if weight < 0 and approved:
                     continue
-                old = amounts[kind[entry]]
-                amounts[kind[entry]] += 1.0 if np.isnan(value[entry]) or weight < 0 else value[entry] / unit
-                gain = weight * np.log2((1 + amounts[kind[entry]]) / (1 + old))
+                old = amounts[own]
+                amounts[own] += 1.0 if np.isnan(value[entry]) or weight < 0 else value[entry] / unit
+                gain = weight * np.log2((1 + amounts[own]) / (1 + old))
                 against, implied = against + min(gain, 0.0), implied + max(gain, 0.0)
             at = last
             while at >= 0:

@@ -34,7 +34,7 @@ class Biases:
         if not rated.all():
             starts, items, ratings = kept_starts(starts, rated), items[rated], ratings[rated]
         mean, of_items = float(ratings.mean(dtype=np.float64)), np.zeros(data.item_count)
-        _alternate(starts, items, ratings, mean, of_items)
+        _alternate(starts, items, ratings, mean, np.full(data.item_count, DAMPING), np.zeros_like(of_items), of_items)
         return cls(mean, of_items.astype(np.float32), data.scale)
 
     def level(self, profile: Profile) -> float:
@@ -58,9 +58,10 @@ class Biases:
 
 
 @vectorised
-def _alternate(starts: Ints, items: Ints, ratings: Floats, mean: float, of_items: Floats) -> None:
+def _alternate(
+    starts: Ints, items: Ints, ratings: Floats, mean: float, counts: Floats, sums: Floats, of_items: Floats
+) -> None:
     """Each pass finds a user's bias from the items' last ones, and at once adds what it leaves to their next."""
-    counts, sums = np.full(len(of_items), DAMPING), np.zeros(len(of_items))
     for at in range(len(items)):
         counts[np.uint32(items[at])] += 1
     for done in range(PASSES):

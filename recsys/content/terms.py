@@ -1,11 +1,12 @@
 """What filters learn from: a document's words and fields, as numbered terms."""
 
+import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from xxhash import xxh3_64_intdigest
 
 from recsys.arrays import Ints, compiled
 from recsys.content.documents import Document
-from recsys.content.words import lone_characters, plain_text, split_reply, stem, words
+from recsys.content.words import lined_words, lone_characters, plain_text, split_reply, stem, words
 
 ONCE = 2
 """The amount of one occurrence. Amounts are bytes: a quoted word adds 1, and 0 means "there, but not learned from"."""
@@ -34,7 +35,10 @@ STEM = "\x00"
 """A term is a word as it stands, or else begins with the character whose code is its field. So a stem has this one."""
 
 _AMOUNTS = (0, ONCE, 1)  # of what is not learned from, of the document's own terms, and of those that it quotes
-_AT_ONCE = 1_000_000  # occurrences
+_AT_ONCE = 8_000_000  # bytes
+_NEW_LINE = ord("\n")
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_SEED = secrets.randbits(62)  # so that no text can be written to fill one bucket
 
 
 def terms_of(document: Document, stemming: bool) -> dict[str, int]:
@@ -43,21 +47,28 @@ def terms_of(document: Document, stemming: bool) -> dict[str, int]:
     return dict(zip(terms, amounts.tolist(), strict=True))
 
 
-def _occurrences(document: Document, stemming: bool) -> tuple[list[str], ...]:
-    """For each of `_AMOUNTS`. Every word of the title and the text is there, as `Texts.holding` needs."""
-    text = plain_text(document)
-    title, own, quoted, unlearned = map(words, (document.title, *split_reply(text)))
-    unlearned += lone_characters(document.title) + lone_characters(text)
+def _occurrences(document: Document, stemming: bool) -> tuple[bytes, ...]:
+    """For each of `_AMOUNTS`, a term to a line. Every word of the title and the text is there, for `Texts.holding`."""
+    own, quoted, signature = split_reply(text := plain_text(document))
+    title, unlearned = words(document.title), words(signature) + lone_characters(document.title) + lone_characters(text)
     if stemming:
-        unlearned += title + own + quoted
-        title, own, quoted = ([STEM + word for word in stem(part, document.language)] for part in (title, own, quoted))
+        parts = title, words(own), words(quoted)
+        unlearned += chain(*parts)
+        title, *stems = ([STEM + word for word in stem(part, document.language)] for part in parts)
+        own_lines, quoted_lines = map(_lined, stems)
+    else:
+        own_lines, quoted_lines = lined_words(own), lined_words(quoted)
     fields = [chr(Field.TITLE) + word.removeprefix(STEM) for word in title]
     fields += [chr(Field.AUTHOR) + _label(author) for author in document.authors]
     fields += [chr(Field.TAG) + _label(tag) for tag in document.tags]
     for name, given in document.attributes.items():
         values = given if isinstance(given, list | tuple) else [given]
         fields += [f"{chr(Field.ATTRIBUTE)}{_label(name)}: {_label(value)}" for value in values if _is_plain(value)]
-    return unlearned, title + own + fields, quoted
+    return _lined(unlearned), b"\n".join((_lined(title), own_lines, _lined(fields))), quoted_lines
+
+
+def _lined(terms: Iterable[str]) -> bytes:
+    return "\n".join(terms).encode()
 
 
 def _is_plain(value: object) -> bool:
@@ -83,42 +94,75 @@ def analyse(
 ) -> tuple[list[str], NDArray[np.int64], NDArray[np.int32], NDArray[np.uint8]]:
     """The terms that occur, where each document's entries start, and each entry's term and amount."""
     numbers: dict[str, int] = defaultdict(count().__next__)
-    met: list[int] = []
-    ends, blocks = [0], []
-
-    def add_up() -> None:
-        sizes = np.zeros(len(ends) // len(_AMOUNTS), np.int64)
-        terms, amounts = np.empty(len(met), np.int32), np.empty(len(met), np.uint8)
-        given = np.fromiter(met, np.int32, len(met)), np.array(ends), len(numbers)
-        size = _add_up(*given, sizes, terms, amounts) if met else 0  # importing `NO_TEXTS` must run no kernel
-        blocks.append((sizes, terms[:size].copy(), amounts[:size].copy()))
-        del met[:], ends[1:]
-
-    for document in documents:
-        for terms in _occurrences(document, stemming):
-            met += map(numbers.__getitem__, terms)
-            ends.append(len(met))
-        if len(met) >= _AT_ONCE:
-            add_up()
-    add_up()
+    blocks = [(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.uint8))]
+    for parts in _in_blocks(documents, stemming):
+        lines = np.frombuffer(b"\n".join([*parts, b""]), np.uint8)
+        ends = np.array([len(part) + 1 for part in parts]).cumsum()
+        most = len(lines) // 2 + 1
+        spelled, sizes = np.empty(len(lines), np.uint8), np.zeros(len(parts) // len(_AMOUNTS), np.int64)
+        terms, amounts = np.empty(most, np.int32), np.empty(most, np.uint8)
+        size, length = _add_up(lines, ends, _SEED, spelled, sizes, terms, amounts)
+        found = str(spelled[:length].data, "utf-8").split("\n")[:-1]
+        renumbered = np.fromiter(map(numbers.__getitem__, found), np.int32, len(found))
+        blocks.append((sizes, renumbered.take(terms[:size]), amounts[:size].copy()))
     sizes, columns, amounts = map(np.concatenate, zip(*blocks, strict=True))
-    return list(numbers), np.append(0, sizes.cumsum()), columns, amounts
+    return list(numbers), sizes.cumsum(), columns, amounts
+
+
+def _in_blocks(documents: Iterable[Document], stemming: bool) -> Iterator[list[bytes]]:
+    block: list[bytes] = []
+    length = 0
+    for document in documents:
+        block += (parts := _occurrences(document, stemming))
+        if (length := length + sum(map(len, parts))) >= _AT_ONCE:
+            yield block
+            block, length = [], 0
+    if block:
+        yield block
 
 
 @compiled
-def _add_up(met: Ints, ends: Ints, term_count: int, sizes: Ints, terms: Ints, amounts: Ints) -> int:
-    """An entry for each distinct term of each document, in the order in which they first occur. Returns how many."""
-    entries, size = np.zeros(term_count, np.int64), 0  # each term's last, counted from 1
-    for document in range(len(sizes)):
-        first = size
-        for part, amount in enumerate(_AMOUNTS, len(_AMOUNTS) * document):
-            for term in met[ends[part] : ends[part + 1]]:
-                if entries[term] <= first:
-                    terms[size], amounts[size], size = term, 0, size + 1
-                    entries[term] = size
-                amounts[entries[term] - 1] = min(amounts[entries[term] - 1] + amount, 255)
-        sizes[document] = size - first
-    return size
+def _add_up(
+    lines: Ints, ends: Ints, seed: int, spelled: Ints, sizes: Ints, terms: Ints, amounts: Ints
+) -> tuple[int, int]:
+    """An entry for each distinct term of each document. Terms are numbered, and spelled out, as they first occur.
+
+    Returns how many entries and letters there are.
+    """
+    buckets = len(lines) // 16 + 1
+    newest = np.zeros(buckets, np.int32)  # in each, counted from 1
+    known = np.empty((len(terms) + 1, 3), np.int32)  # the one before in its bucket, its first letter, its last entry
+    count, size, length, at = 0, 0, 0, 0
+    for part in range(len(ends)):
+        if part % len(_AMOUNTS) == 0:
+            first = size
+        while at < ends[part]:
+            end, key = length, np.uint64(seed)
+            while lines[np.uint64(at)] != _NEW_LINE:
+                spelled[np.uint64(end)] = letter = lines[np.uint64(at)]
+                key, end, at = (key ^ np.uint64(letter)) * _MIXER, end + 1, at + 1
+                key ^= key >> np.uint64(29)
+            at += 1
+            if end == length:
+                continue
+            spelled[end], bucket = _NEW_LINE, (key >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)
+            term = newest[bucket]
+            while term:
+                same, other = length, known[term, 1] - length
+                while same <= end and spelled[np.uint64(same)] == spelled[np.uint64(same + other)]:
+                    same += 1
+                if same > end:
+                    break
+                term = known[term, 0]
+            if not term:
+                term = count = count + 1
+                known[term, 0], known[term, 1], known[term, 2] = newest[bucket], length, -1
+                newest[bucket], length = term, end + 1
+            if known[term, 2] < first:
+                terms[size], amounts[size], known[term, 2], size = term - 1, 0, size, size + 1
+            amounts[known[term, 2]] = min(amounts[known[term, 2]] + _AMOUNTS[part % len(_AMOUNTS)], 255)
+        sizes[part // len(_AMOUNTS)] = size - first
+    return size, length
 
 
 def hashes_of(terms: Sequence[str]) -> NDArray[np.uint64]:

@@ -28,6 +28,7 @@ _BLOCKS = (
 # Bytes from 128 up are parts of characters, and are dealt with later.
 _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
 _SPACED_LOWER = _SPACED.lower()
+_LINED_LOWER = _SPACED_LOWER.replace(b" ", b"\n")
 # In other scripts, such as the Indic ones, a mark is part of the spelling.
 _ACCENTS = regex.compile(
     r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Hebrew}\p{Arabic}\d])(?<!(?i:и)(?=\u0306))\p{M}+"
@@ -48,7 +49,7 @@ _CHARACTER = regex.compile(r".\p{M}*")
 
 _SIGNATURE = re.compile(r"\n-- ?\r?\n")
 _SIGNATURE_LINES, _SIGNATURE_LENGTH = 10, 800
-_QUOTE = re.compile(r"\n[ \t]{0,4}(?:[|:] ?)?>[^\n]*")
+_QUOTE = re.compile(r"(\n[ \t]{0,4}(?:[|:] ?)?>[^\n]*)")
 
 
 def plain_text(document: Document) -> str:
@@ -87,6 +88,11 @@ def words(text: str, keep_case: bool = False, run_ends: bool = False) -> list[st
         else:
             found += (_remembered_words if len(piece) < 40 else _unicode_words)(piece, keep_case, run_ends)
     return found
+
+
+def lined_words(text: str) -> bytes:
+    """`words` in UTF-8, one to a line, perhaps among empty lines. For ASCII, no string is made of any."""
+    return text.encode().translate(_LINED_LOWER) if text.isascii() else "\n".join(words(text)).encode()
 
 
 def normalized(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
@@ -151,4 +157,5 @@ def split_reply(text: str) -> tuple[str, str, str]:
     *_, last = None, *_SIGNATURE.finditer(text)
     if last and len(rest := text[last.end() :].strip()) <= _SIGNATURE_LENGTH and rest.count("\n") < _SIGNATURE_LINES:
         text, signature = text[: last.start()], rest
-    return _QUOTE.sub("", text), "".join(_QUOTE.findall(text)), signature
+    parts = _QUOTE.split(text) if ">" in text else [text]
+    return "".join(parts[::2]), "".join(parts[1::2]), signature

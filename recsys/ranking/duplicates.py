@@ -19,6 +19,7 @@ _SHARED_ORDER = 0.4  # of the shared words, those that follow the same word in b
 _RARE_WORDS = 4  # a template or a shop's boilerplate has none
 _RARE_ITEMS, _RARE_SHARE = 10, 0.01
 _HASHES, _SHARED_HASHES = 16, 3
+_FACTORS = ((np.arange(1, _HASHES + 1) ** 3 * 0x9E3779B1 >> 3) | 1).astype(np.uint32)
 _NUMBER = re.compile(r"\d+")
 
 
@@ -67,64 +68,72 @@ class Duplicates:
         is_rare = texts.frequencies(terms) <= max(_RARE_ITEMS, _RARE_SHARE * texts.document_count)
         numbers = (_NUMBER.findall(catalogue[item].title or "") for item in both)
         marks = np.array([hash(frozenset(found)) if found else 0 for found in numbers], np.int64)
-        repeats, has_enough = _repeats(starts, terms, weights, is_rare, marks, len(old))
+        entries, ends = np.empty(len(terms), np.int64), np.zeros(len(both) + 1, np.int64)
+        sketches, repeats = np.full((len(both), _HASHES), 0xFFFFFFFF, np.uint32), np.zeros(len(both), np.bool_)
+        _sketch(starts, terms, weights, entries, ends, sketches)
+        has_enough = ends[1:] - ends[:-1] >= _FEWEST_WORDS
+        _mark_repeats(entries, ends, sketches, has_enough, marks, len(old), terms, weights, is_rare, repeats)
         too_plain.update(compress(both, (~has_enough).tolist()))
         return set(compress(both, repeats.tolist()))
 
 
 @compiled
-def _repeats(
-    starts: Ints, terms: Ints, weights: Floats, is_rare: Bools, marks: Ints, settled: int
-) -> tuple[Bools, Bools]:
-    """Which rows repeat an earlier one, and which have enough words to.
-
-    MinHash (Broder 1997) picks the pairs that are worth comparing word by word.
-    """
-    count = len(marks)
-    entries, ends = np.empty(len(terms), np.int64), np.zeros(count + 1, np.int64)
-    sketches = np.full((count, _HASHES), 0xFFFFFFFF, np.uint32)
-    factors = ((np.arange(1, _HASHES + 1) ** 3 * 0x9E3779B1 >> 3) | 1).astype(np.uint32)
-    for row in range(count):
-        end, sketch = ends[row], sketches[row]
+def _sketch(starts: Ints, terms: Ints, weights: Floats, entries: Ints, ends: Ints, sketches: Ints) -> None:
+    """Fill in each row's entries that count, and their MinHash (Broder 1997)."""
+    for row in range(len(sketches)):
+        end = ends[row]
         for entry in range(starts[row], starts[row + 1]):
             if weights[entry] > 0 and end - ends[row] < _MOST_WORDS:
                 entries[end], end = entry, end + 1
                 mixed = np.uint32((terms[entry] + 1) * 0x9E3779B97F4A7C1 >> 24)
                 for at in range(_HASHES):
-                    sketch[at] = min(sketch[at], np.uint32(mixed * factors[at]))
+                    sketches[row, at] = min(sketches[row, at], np.uint32(mixed * _FACTORS[at]))
         ends[row + 1] = end
-    repeats, is_long = np.zeros(count, np.bool_), ends[1:] - ends[:-1] >= _FEWEST_WORDS
-    for row in range(settled, count):
-        for other in range(row if is_long[row] else 0):
+
+
+@compiled
+def _mark_repeats(
+    entries: Ints,
+    ends: Ints,
+    sketches: Ints,
+    has_enough: Bools,
+    marks: Ints,
+    settled: int,
+    terms: Ints,
+    weights: Floats,
+    is_rare: Bools,
+    repeats: Bools,
+) -> None:
+    """The rows that repeat an earlier one. The sketches pick the pairs that are worth comparing word by word."""
+    for row in range(settled, len(marks)):
+        for other in range(row if has_enough[row] else 0):
             agreed = 0
             for at in range(_HASHES):
                 agreed += sketches[row, at] == sketches[other, at]
-            if agreed < _SHARED_HASHES or repeats[other] or not is_long[other]:
+            if agreed < _SHARED_HASHES or repeats[other] or not has_enough[other]:
                 continue
             own, theirs = entries[ends[row] : ends[row + 1]], entries[ends[other] : ends[other + 1]]
             may_match = marks[row] == marks[other] or marks[row] == 0 or marks[other] == 0
             if may_match and _are_alike(own, theirs, terms, weights, is_rare):
                 repeats[row] = True
                 break
-    return repeats, is_long
 
 
 @compiled
 def _are_alike(own: Ints, theirs: Ints, terms: Ints, weights: Floats, is_rare: Bools) -> bool:
     """A text's entries are in the order in which its words first occur."""
-    slots = np.full(1024, -1, np.int16)  # an open-addressed table of places in `theirs`
+    slots, total = np.zeros(1024, np.int32), 0.0  # an open-addressed table of places in `theirs`, counted from 1
     for place in range(len(theirs)):
         slot = terms[theirs[place]] * 40503 & 1023
-        while slots[slot] >= 0:
+        while slots[slot]:
             slot = (slot + 1) & 1023
-        slots[slot] = place
-    weight, shared, rare, in_order, before = 0.0, 0, 0, 0, -1
+        slots[slot], total = place + 1, total + weights[theirs[place]]
+    weight, shared, rare, in_order, before = 0.0, 0, 0, 0, 0
     for entry in own:
-        slot = terms[entry] * 40503 & 1023
-        while slots[slot] >= 0 and terms[theirs[slots[slot]]] != terms[entry]:
+        slot, total = terms[entry] * 40503 & 1023, total + weights[entry]
+        while slots[slot] and terms[theirs[slots[slot] - 1]] != terms[entry]:
             slot = (slot + 1) & 1023
-        if slots[slot] >= 0:
+        if slots[slot]:
             weight, shared, rare = weight + weights[entry], shared + 1, rare + is_rare[entry]
             in_order, before = in_order + (0 < slots[slot] - before <= 2), slots[slot]
-    mean = (weights[own].sum() + weights[theirs].sum()) / 2
-    return bool(weight >= _SHARED_WORDS * mean and rare >= _RARE_WORDS and in_order >= _SHARED_ORDER * shared)
+    return weight >= _SHARED_WORDS * total / 2 and rare >= _RARE_WORDS and in_order >= _SHARED_ORDER * shared

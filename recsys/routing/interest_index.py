@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.arrays import Floats, Ints, compiled
-from recsys.content.documents import Document
 from recsys.content.segments import places_in
 from recsys.content.terms import hashes_of
 from recsys.content.texts import Texts
@@ -21,22 +20,25 @@ from recsys.sparse import Rows
 
 _SHARD = 16_384  # interests: bounds the work of a merge, and lets a slot be two bytes
 _MERGE_RATIO = 4
-_BATCH = 256  # articles
 
 
 class InterestIndex:
     """Changes go into a small new shard, and shards of like size are merged.
 
+    >>> from recsys.content.documents import Document
     >>> from recsys.content.texts import NO_TEXTS
     >>> index = InterestIndex()
     >>> index.update({7: Interest({"mars": 1.0}, 0.3), 8: Interest({"venus": 1.0}, 0.3)})
-    >>> index.match([Document(text="Life on Mars?")], NO_TEXTS)[0].alerts.tolist()
+    >>> index.match(Vectors.of([Document(text="Life on Mars?")], NO_TEXTS))[0].alerts.tolist()
     [7]
     """
 
     def __init__(self) -> None:
         self._shards: list[_Shard] = []
         self._lock = threading.Lock()
+
+    def __bool__(self) -> bool:
+        return bool(self._shards)
 
     def update(self, interests: Mapping[int, Interest | None]) -> None:
         """Add or replace these alerts' interests; None removes one. A match sees all of the change or none of it."""
@@ -55,15 +57,8 @@ class InterestIndex:
                     shards[-2:] = [_Shard.merged(shards[-2:])]
             self._shards = shards
 
-    def match(self, documents: Sequence[Document], texts: Texts) -> list[Matches]:
-        """For each document, the alerts for which it has a positive score that reaches the threshold."""
-        if not self._shards:
-            return [Matches(np.empty(0, np.int64), np.empty(0)) for _ in documents]
-        batches = (Vectors.of(documents[first : first + _BATCH], texts) for first in range(0, len(documents), _BATCH))
-        return [matches for vectors in batches for matches in self.match_vectors(vectors)]
-
-    def match_vectors(self, vectors: Vectors) -> list[Matches]:
-        """`match` for articles that are analysed already, and not stemmed."""
+    def match(self, vectors: Vectors) -> list[Matches]:
+        """For each article, not stemmed, the alerts for which it has a positive score that reaches the threshold."""
         found: list[tuple[Ints, Ints, Floats]] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
         with self._lock:
             for language in set().union(*(shard.languages for shard in self._shards)):

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -25,6 +27,18 @@ def test_fields_quotes_and_signatures():
     kinds = dict(zip(map(texts.readable, terms), texts.fields(terms), strict=True))
     assert [kinds[term] for term in ["moon", *fields[:4]]] == list(Field)
     assert [len(texts.holding(word)) for word in ("ann", "dust", "guin", "moo", "", "!")] == [1, 1, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("block", [1, 300, 10**7])
+def test_counting_agrees_with_a_plain_counter(block, monkeypatch):
+    monkeypatch.setattr(term_counting, "_AT_ONCE", block)
+    random, pieces = np.random.default_rng(0), ["a", "ab", "B", "é", "東京", "7", " ", " ", "-", "\n", "a " * 150]
+    texts = ["x" + "".join(random.choice(pieces[: 3 + size % 9], size)).replace("-\n", "") for size in range(90)]
+    terms, starts, columns, amounts = term_counting.analyse([Document(text=text) for text in texts], False)
+    assert len(set(terms)) == len(terms)
+    for text, own in zip(texts, map(slice, starts, starts[1:]), strict=True):
+        found = [(terms[column], amount) for column, amount in zip(columns[own], amounts[own], strict=True) if amount]
+        assert found == [(word, min(2 * count, 255)) for word, count in Counter(words(text)).items()]
 
 
 def test_stemming_is_for_learning_only():

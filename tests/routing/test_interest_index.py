@@ -8,6 +8,7 @@ from recsys.content.texts import NO_TEXTS, Texts
 from recsys.content.words import stem
 from recsys.routing import interest_index
 from recsys.routing.interest_index import InterestIndex, scores_of_items
+from recsys.routing.interest_vectors import Vectors
 from recsys.routing.interests import Interest, learn_interest
 
 ROOTS = ["orbit", "rocket", "planet", "garden", "market", "doctor", "river", "signal", "wheel", "paint"]
@@ -32,7 +33,6 @@ def plain_score(interest, vector):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_index_agrees_with_a_plain_loop_through_any_changes(seed, monkeypatch):
     monkeypatch.setattr(interest_index, "_SHARD", 16)
-    monkeypatch.setattr(interest_index, "_BATCH", 4)
     random, index, interests, count = np.random.default_rng(seed), InterestIndex(), {}, 0
     texts = Texts.fit([random_document(random) for _ in range(30)]) if seed else NO_TEXTS
     for _ in range(25):
@@ -43,7 +43,7 @@ def test_the_index_agrees_with_a_plain_loop_through_any_changes(seed, monkeypatc
         documents = [random_document(random) for _ in range(6)]
         stored = texts.with_documents(dict(enumerate(documents)))
         rows = stored.rows(np.arange(6), "tfidf")
-        for row, matches in enumerate(index.match(documents, texts)):
+        for row, matches in enumerate(index.match(Vectors.of(documents, texts))):
             vector = {stored.readable(term): value for term, value in zip(*rows.row(row), strict=True)}
             scores = {alert: plain_score(interest, vector) for alert, interest in interests.items()}
             expected = {alert: score for alert, score in scores.items() if 0 < score >= interests[alert].threshold}
@@ -63,7 +63,7 @@ def test_a_preview_agrees_with_matching(stemming, stemmed_collection):
     learned = learn_interest(texts, words={"the": 1, "novel": 1}, examples=documents[:9], stemming=stemming)
     index = InterestIndex()
     index.update({0: Interest(learned.terms, 0, stemming)})
-    scores = [matches.scores.sum() for matches in index.match(documents, texts)]
+    scores = [matches.scores.sum() for matches in index.match(Vectors.of(documents, texts))]
     assert np.count_nonzero(scores) > 200
     assert scores_of_items(learned, texts, np.arange(303)) == pytest.approx([*scores, 0], abs=1e-5)
 
@@ -77,7 +77,7 @@ def test_a_match_sees_all_of_a_change_or_none():
             index.update({alert: None, alert + 10: interest})
 
     def watch():
-        return {len(index.match([Document(text="orbit")], NO_TEXTS)[0].alerts) for _ in range(200)}
+        return {len(index.match(Vectors.of([Document(text="orbit")], NO_TEXTS))[0].alerts) for _ in range(200)}
 
     with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(job) for job in (watch, move_along, watch)]

@@ -23,7 +23,7 @@ NOTHING = np.empty(0)
 def matching(interest, documents, texts=NO_TEXTS):
     index = InterestIndex()
     index.update({1: interest})
-    return [bool(len(matches.alerts)) for matches in index.match(documents, texts)]
+    return [bool(len(matches.alerts)) for matches in index.match(Vectors.of(documents, texts))]
 
 
 def article(random, subject):

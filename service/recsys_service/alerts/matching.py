@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from recsys.catalogue import Catalogue, Item, Selection
 from recsys.content.documents import Document
-from recsys.content.texts import NO_TEXTS, Texts
 from recsys.ranking.conditions import parse_condition
 from recsys.routing.index import AlertIndex, Matches
 from recsys.routing.interest_index import InterestIndex
+from recsys.routing.interest_vectors import Vectors
 from recsys.routing.interests import Interest
 from recsys.routing.query import is_current, parse_query
 from recsys_profiles.alerts import RoutingState, StoredAlert
@@ -67,10 +67,14 @@ Match = tuple[int, Standing, float]
 
 
 class Arrivals:
-    """Items as the store keeps them, on their way through the alerts."""
+    """A few hundred items as the store keeps them, on their way through the alerts."""
 
-    def __init__(self, rows: Sequence[dict[str, Any]]) -> None:
-        self.rows, self.documents = rows, list(map(as_document, rows))
+    def __init__(self, service: Service, rows: Sequence[dict[str, Any]]) -> None:
+        self._service, self.rows, self.documents = service, rows, list(map(as_document, rows))
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        return Vectors.of(self.documents, self._service.live.view().texts)
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -91,7 +95,7 @@ class Matcher:
         now, alerts = time.time(), self._alerts
         found: list[list[Match]] = []
         by_query = self._queries.match(arrivals.documents)
-        by_profile = self._interests.match(arrivals.documents, self.texts()) if self._has_interests else None
+        by_profile = self._interests.match(arrivals.vectors) if self._interests else None
         for place, (row, own) in enumerate(zip(arrivals.rows, by_query, strict=True)):
             if row.get("hidden") or row.get("deleted") or "lapsed" in row or row.get("expires", math.inf) <= now * 1e6:
                 found.append([])
@@ -115,9 +119,6 @@ class Matcher:
             found.append(self._visible(row["audiences"], matches) if row.get("audiences") else matches)
         return found
 
-    def texts(self) -> Texts:
-        return self._service.live.view().texts if self._has_interests else NO_TEXTS
-
     def catch_up(self) -> RoutingState:
         store = self._service.store.alerts
         with self._lock:
@@ -130,21 +131,21 @@ class Matcher:
         return state
 
     def _start(self, store: bytes | None) -> None:
-        self._store, self._revision, self._has_interests = store, 0, False
+        self._store, self._revision = store, 0
         self._queries, self._interests = AlertIndex(), InterestIndex()
         self._alerts: dict[int, Standing] = {}
 
     def _apply(self, numbers: list[int], alerts: list[StoredAlert]) -> None:
         gone = [number for number in numbers if self._alerts.pop(number, None)]
         queries: dict[int, bytes | None] = dict.fromkeys(gone)
-        interests: dict[int, Interest | None] = dict.fromkeys(gone if self._has_interests else ())
+        interests: dict[int, Interest | None] = dict.fromkeys(gone if self._interests else ())
         for alert in alerts:
             if (fields := alert.fields).get("paused"):
                 continue
             if query := current_query(alert):
                 queries[alert.number] = query
             if interest := current_interest(alert):
-                interests[alert.number], self._has_interests = interest, True
+                interests[alert.number] = interest
             needs_both = bool(query) and has_profile(fields)
             owner = sys.intern(fields["user"]), fields["name"]
             self._alerts[alert.number] = Standing(*owner, fields["since"], needs_both, Limits.of(fields))

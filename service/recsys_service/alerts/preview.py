@@ -7,6 +7,7 @@ import numpy as np
 
 from recsys.catalogue import Selection
 from recsys.routing.interest_index import scores_of_items
+from recsys.routing.interest_vectors import Vectors
 from recsys_service.alerts.highlighting import words_of_matches
 from recsys_service.alerts.inbox import describe_match
 from recsys_service.alerts.learning import interest_of
@@ -37,6 +38,7 @@ def preview_alert(service: Service, user: str, spec: AlertSpec, n: int) -> dict[
     ids = [catalogue.ids[item] for item in newest]
     stored = service.store.items.read(ids)
     matches = [(place, (query, interest)) for place in range(len(ids))]
-    words = words_of_matches([as_document(own) for own in stored], reader.view.texts, matches)
+    documents = list(map(as_document, stored))
+    words = words_of_matches(documents, lambda: Vectors.of(documents, reader.view.texts), matches)
     found = list(map(describe_match, ids, stored, words))
     return {"understood": query and str(query), "total": int(total), "items": found}

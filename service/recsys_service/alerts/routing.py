@@ -4,6 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from recsys.routing.query import Compiled
@@ -55,38 +56,38 @@ def _route_a_stretch(service: Service) -> bool:
 def try_routing(service: Service, items: Sequence[ItemInput]) -> list[dict[str, Any]]:
     """The matches that these items would have. Nothing is stored or delivered."""
     rows = [{name: value for name, value in item.changes().items() if value is not None} for item in items]
+    batches = (Arrivals(service, rows[at : at + _AT_ONCE]) for at in range(0, len(rows), _AT_ONCE))
     return [
         {"item": item.id, "user": alert.user, "alert": alert.name, "score": score}
-        for item, matches in zip(items, service.matcher.match(Arrivals(rows)), strict=True)
+        for item, matches in zip(items, chain.from_iterable(map(service.matcher.match, batches)), strict=True)
         for _, alert, score in matches
     ]
 
 
 def _route(service: Service, rows: Sequence[tuple[str, int, dict[str, Any]]]) -> None:
-    store, arrivals, now = service.store, Arrivals([fields for _, _, fields in rows]), round(time.time(), 3)
+    store, arrivals, now = service.store, Arrivals(service, [fields for _, _, fields in rows]), round(time.time(), 3)
     found = [
         [match for match in matches if match[1].since < revision]
         for (_, revision, _), matches in zip(rows, service.matcher.match(arrivals), strict=True)
     ]
     stored = store.alerts.read(list({match[0] for own in found for match in own}))
     grounds = {alert.number: _grounds(alert) for alert in stored}
-    matched = [place for place, matches in enumerate(found) if matches]
     by_user: defaultdict[tuple[int, str], list[Match]] = defaultdict(list)
-    for at, place in enumerate(matched):
-        for match in found[place]:
+    for place, matches in enumerate(found):
+        for match in matches:
             if match[0] in grounds:
-                by_user[at, match[1].user].append(match)
-    asked = [(at, grounds[match[0]]) for (at, _), own in by_user.items() for match in own]
-    words_of = iter(words_of_matches([arrivals.documents[place] for place in matched], service.matcher.texts(), asked))
+                by_user[place, match[1].user].append(match)
+    asked = [(place, grounds[match[0]]) for (place, _), own in by_user.items() for match in own]
+    words_of = iter(words_of_matches(arrivals.documents, lambda: arrivals.vectors, asked))
     entries = defaultdict(list)
-    for (at, user), own in by_user.items():
+    for (place, user), own in by_user.items():
         names, words, total = [], [], 0.0
         for _, alert, score in own:
             names.append(alert.name)
             words += next(words_of)
             total += score
         words = list(dict.fromkeys(words))[:MOST_WORDS]
-        entries[user].append(Entry(rows[matched[at]][0], sorted(names), words, round(total, 4), now))
+        entries[user].append(Entry(rows[place][0], sorted(names), words, round(total, 4), now))
     if users := store.inboxes.deliver(entries):
         store.agenda("deliveries").hasten(users, now)
         service.wake("deliver")
