@@ -116,15 +116,18 @@ class Rows:
 
     def column_sums(self, weights: Floats | Bools, width: int) -> NDArray[np.float64]:
         """The same, with a value for every column."""
-        _add_weighted(*self.arrays, weights.astype(np.float64), sums := np.zeros(width))
+        add_rows(np.arange(len(weights)), weights.astype(np.float64), self.arrays, sums := np.zeros(width))
         return sums
 
 
 @compiled
-def _add_weighted(starts: Ints, columns: Ints, values: Floats, weights: Floats, sums: Floats) -> None:
-    for row in range(len(weights)):
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1] if weights[row] else 0)):
-            sums[np.uint32(columns[entry])] += weights[row] * values[entry]
+def add_rows(rows: Ints, weights: Floats, matrix: tuple[Ints, Ints, Floats], totals: Floats) -> None:
+    """Add to the totals these rows of a matrix's `arrays`, each times its weight."""
+    starts, columns, values = matrix
+    for at in range(len(rows)):
+        weight = weights[at]
+        for entry in range(np.uint64(starts[rows[at]]), np.uint64(starts[rows[at] + 1] if weight else 0)):
+            totals[np.uint32(columns[entry])] += weight * values[entry]
 
 
 @compiled

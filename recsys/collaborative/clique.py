@@ -10,10 +10,10 @@ from pydantic import Field
 from recsys.arrays import Floats, Ints, pick
 from recsys.best import top_items
 from recsys.collaborative.biases import Biases
-from recsys.collaborative.pearson import add_rows, ask_nearest, find_clique
+from recsys.collaborative.pearson import ask_nearest, find_clique
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
-from recsys.sparse import Rows, owners, read_only, spans
+from recsys.sparse import Rows, add_rows, owners, read_only, spans
 
 
 class CliqueSettings(ModelSettings):
@@ -105,7 +105,7 @@ class Clique(Model[Neighbourhood]):
     def _scores(self, state: Neighbourhood) -> Floats:
         if state.scores is None:
             totals = self.settings.prior_weight * self.mean_strengths
-            add_rows(state.members, state.weights, self.strengths.arrays, totals)
+            add_rows(state.members, state.weights[state.members], self.strengths.arrays, totals)
             state.scores = totals / self._total_weight(state)
         return state.scores
 

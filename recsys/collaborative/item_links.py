@@ -12,6 +12,7 @@ from recsys.arrays import Bools, Floats, Ints, compiled, pick
 from recsys.best import top_items
 from recsys.model import Model, Reason
 from recsys.profiles import Interactions, Opinions, Profile
+from recsys.sparse import add_rows
 from recsys.weighting import LIKED
 
 MAX_HISTORY = 1000
@@ -133,10 +134,5 @@ def as_matrix(data: Interactions) -> Any:
 
 @compiled
 def add_links(items: Ints, weights: Floats, links: tuple[Ints, Ints, Floats], totals: Floats) -> None:
-    starts, columns, values = links
     for way in range(len(weights)):
-        for at in range(len(items)):
-            weight = weights[way, at]
-            if weight > 0:
-                for entry in range(np.uint64(starts[items[at]]), np.uint64(starts[items[at] + 1])):
-                    totals[way, np.uint32(columns[entry])] += weight * values[entry]
+        add_rows(items, weights[way], links, totals[way])

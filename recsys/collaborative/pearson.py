@@ -89,15 +89,6 @@ def _correlate(sums: Floats, centred: bool, shrinkage: float, weights: Floats) -
 
 
 @compiled
-def add_rows(rows: Ints, weights: Floats, matrix: RowArrays, totals: Floats) -> None:
-    starts, columns, values = matrix
-    for row in rows:
-        weight = weights[row]
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            totals[np.uint32(columns[entry])] += weight * values[entry]
-
-
-@compiled
 def ask_nearest(
     items: Ints, size: int, nearness: Floats, weights: Floats, means: Floats, by_item: RowArrays, sums: Floats
 ) -> None:
