@@ -3,7 +3,8 @@ from threading import Event
 
 import pytest
 
-from recsys_service import warming
+from recsys_api import routing
+from recsys_service import lists, warming
 from tests.support import train, wait_for
 
 
@@ -40,3 +41,15 @@ def test_a_fault_does_not_keep_a_process_unready(service, shop, open_another, co
     api = connect(open_another())
     wait_for(lambda: is_ready(api))
     assert len(api.top("space-fan0")) == 10
+
+
+def test_the_rehearsals_lists_count_nowhere(shop, open_another, connect, monkeypatch):
+    asked, recommend = [], lists.recommend
+    monkeypatch.setattr(lists, "recommend", lambda *given: asked.append(made := recommend(*given)) or made)
+    monkeypatch.setattr(routing, "observe", lambda *given: asked.append(given))
+    api = connect(another := open_another())
+    wait_for(lambda: is_ready(api))
+    assert len(asked) >= 10
+    assert all(len(made["items"]) == 10 for made in asked)
+    another.recorder.flush()
+    assert api.get("/clicks")["models"] == []

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import recsys
-from recsys.errors import InvalidInput
+from recsys.errors import InvalidInput, NotFound
 from recsys.frames import read_frames
 
 RATINGS = {"userId": ["007", "7", "007"], "movieId": [30, 10, 10], "rating": [4.5, None, 2.0]}
@@ -54,3 +54,17 @@ def test_bad_input_is_refused_with_its_cause(columns, options, cause):
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, recsys.errors; print({'numpy', 'polars', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_an_id_is_found_however_it_is_spelled(kind):
+    rows = [(kind(user), kind(item), 1 + (user + item) % 5) for user in range(9) for item in range(user, user + 6)]
+    engine = recsys.fit(pl.DataFrame(rows, ["user", "item", "rating"], orient="row"), seconds=0)
+    spellings = [7, "7", 7.0, np.int32(7), np.float32(7)]
+    assert {type(one.item) for one in engine.recommend(7)} == {kind}
+    assert engine.recommend(7) != engine.recommend("07") == engine.recommend(None)
+    for seven in spellings:
+        assert (engine.recommend(seven), engine.similar(seven)) == (engine.recommend(7), engine.similar(7))
+    assert set(engine.predict(0, spellings)) == {engine.predict(0, 7)} != {engine.predict(0, "07")}
+    with pytest.raises(NotFound, match=r"no item 7\.5"):
+        engine.similar(7.5)

@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -101,3 +102,10 @@ def test_the_next_serve_waits_for_the_port_only_if_the_last_was_killed(tmp_path,
         (tmp_path / "serve.lock").write_text("4242")
         with serving(*address), pytest.raises(Misconfigured, match="already serving"), serving("127.0.0.1", 0):
             pass
+
+
+def test_a_worker_stops_if_its_scheduler_fails(tmp_path):
+    failing = "from celery import beat; beat.Service.start = lambda _: 1 / 0; from recsys_cli.main import main; main()"
+    command = [sys.executable, "-c", failing, "worker", "--scheduler"]
+    ended = subprocess.run(command, env=Recsys(tmp_path).env, capture_output=True, text=True, timeout=60)
+    assert "ZeroDivisionError" in ended.stderr

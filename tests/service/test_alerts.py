@@ -213,3 +213,10 @@ def test_alerts_and_inboxes_are_merged_restored_and_erased(service, api, inbox, 
     api.post("/users/ann/erase")
     assert inbox() == {}
     assert not [key for key in raw_redis.scan_iter() if b"ann" in key or b'"ann"' in raw_redis.dump(key)]
+
+
+def test_a_long_batch_is_routed_whole_and_in_order(service, api):
+    api.put("/users/ann/alerts/words", {"words": ["comet"]})
+    items = [{"id": str(number), "text": "pastry" if number % 7 else "comet"} for number in range(450)]
+    route_pending(service)
+    assert [match["item"] for match in api.post("/route", items)["matches"]] == list(map(str, range(0, 450, 7)))
