@@ -108,9 +108,12 @@ class Tokens:
         return token
 
     def _held_by(self, user: str | None, handle: str) -> Token | None:
-        digest = handle.partition(".")[2]
-        details = user and self._redis.call("HGET", keys.of_user(user, "tokens"), digest)
-        return Token(user, digest, orjson.loads(details)) if user and details else None
+        """The shard must name them too: a move that was cut short leaves the details with the last owner."""
+        if not user:
+            return None
+        digest, tables = handle.partition(".")[2], (keys.beside(user, "token-owners"), keys.of_user(user, "tokens"))
+        owner, details = self._redis.send([("HGET", table, digest) for table in tables])
+        return Token(user, digest, orjson.loads(details)) if details and owner == user.encode() else None
 
     def _owner(self, handle: str) -> str | None:
         if not (match := re.fullmatch(r"([0-9]{1,3})\.([0-9a-f]{64})", handle)):

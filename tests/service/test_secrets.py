@@ -135,12 +135,20 @@ def test_a_feed_and_a_channel_keep_to_an_alert_that_a_merge_renames(service, api
     assert api.get("/users/ann/channels")["channels"][0]["alerts"] == [name]
 
 
-@pytest.mark.parametrize("heir", ["bob", next(f"u{n}" for n in count() if shard_of(f"u{n}") == shard_of("ann"))])
-def test_a_process_that_has_met_a_token_sees_what_another_does_with_it(service, open_another, heir):
+NEIGHBOUR = next(f"u{n}" for n in count() if shard_of(f"u{n}") == shard_of("ann"))
+
+
+@pytest.mark.parametrize(("heir", "is_cut_short"), [("bob", False), (NEIGHBOUR, False), (NEIGHBOUR, True)])
+def test_a_process_that_has_met_a_token_sees_what_another_does_with_it(
+    service, open_another, monkeypatch, heir, is_cut_short
+):
     own, others = service.store.tokens, open_another().store.tokens
     secret, token = own.create("ann", "feed", {})
     assert own.find(secret, "feed").user == "ann"
-    others.move(token, heir)
+    with monkeypatch.context() as patch:
+        if is_cut_short:
+            patch.setattr(others, "_end", lambda *_: None)
+        others.move(token, heir)
     moved = own.find(secret, "feed")
     assert moved.user == heir
     others.revoke(moved)
