@@ -104,8 +104,18 @@ def test_the_next_serve_waits_for_the_port_only_if_the_last_was_killed(tmp_path,
             pass
 
 
-def test_a_worker_stops_if_its_scheduler_fails(tmp_path):
-    failing = "from celery import beat; beat.Service.start = lambda _: 1 / 0; from recsys_cli.main import main; main()"
-    command = [sys.executable, "-c", failing, "worker", "--scheduler"]
+FAILING_LATE = """
+import threading
+from celery import beat, signals
+from recsys_cli.main import main
+ready = threading.Event()
+signals.worker_ready.connect(lambda **_: ready.set(), weak=False)
+beat.Service.start = lambda _: ready.wait() / 0
+main()
+"""
+
+
+def test_a_worker_fails_with_its_scheduler(tmp_path):
+    command = [sys.executable, "-c", FAILING_LATE, "worker", "--scheduler"]
     ended = subprocess.run(command, env=Recsys(tmp_path).env, capture_output=True, text=True, timeout=60)
-    assert "ZeroDivisionError" in ended.stderr
+    assert (ended.returncode, "ZeroDivisionError" in ended.stderr) == (1, True)

@@ -1,8 +1,10 @@
 """Celery beat, which only ticks. What is due is decided from the store, so beat needs no memory of its own."""
 
 import contextlib
+import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 
@@ -12,28 +14,38 @@ from recsys.errors import Unavailable
 from recsys_service.service import Service
 from recsys_workers.broker import HEARTBEAT_SECONDS, TICK_SECONDS, make_celery
 
+log = logging.getLogger(__name__)
+
 
 def run_scheduler(service: Service) -> None:
-    with _heard_until_the_end(service):
-        _tick_for_ever(service)
+    with _clock(service) as clock:
+        clock.start()
 
 
 @contextlib.contextmanager
 def scheduling(service: Service) -> Iterator[None]:
-    """Run it on a thread meanwhile. Should it fail, the process is told to stop, so that it is started again."""
+    """Run it on a thread meanwhile. Should it fail, the process stops and fails too, so that it is started again."""
+    failed = threading.Event()
 
-    def tick() -> None:
+    def tick(clock: beat.Service) -> None:
         try:
-            _tick_for_ever(service)
-        finally:
+            clock.start()
+        except Exception:
+            log.exception("the scheduler failed")
+            failed.set()
             os.kill(os.getpid(), signal.SIGTERM)
 
-    with _heard_until_the_end(service):
-        threading.Thread(target=tick, name="scheduler", daemon=True).start()
-        yield
+    try:
+        with _clock(service) as clock:
+            threading.Thread(target=tick, args=(clock,), name="scheduler", daemon=True).start()
+            yield
+    finally:
+        if failed.is_set():
+            sys.exit(1)
 
 
-def _tick_for_ever(service: Service) -> None:
+@contextlib.contextmanager
+def _clock(service: Service) -> Iterator[beat.Service]:
     class Ticker(beat.Scheduler):  # type: ignore[misc]
         def tick(self, *args: object, **kwargs: object) -> object:
             with contextlib.suppress(Unavailable):
@@ -43,13 +55,10 @@ def _tick_for_ever(service: Service) -> None:
     app = make_celery(service)
     ticks = {"task": "recsys.tick", "schedule": TICK_SECONDS, "options": {"expires": HEARTBEAT_SECONDS}}
     app.conf.update(beat_schedule={"tick": ticks}, result_expires=None)
-    beat.Service(app, scheduler_cls=Ticker, max_interval=TICK_SECONDS).start()
-
-
-@contextlib.contextmanager
-def _heard_until_the_end(service: Service) -> Iterator[None]:
+    clock = beat.Service(app, scheduler_cls=Ticker, max_interval=TICK_SECONDS)
     try:
-        yield
+        yield clock
     finally:
+        clock.stop()
         with contextlib.suppress(Unavailable):
             service.store.fall_silent("scheduler")
