@@ -18,7 +18,7 @@ def best_places(scores: Floats, n: int) -> Ints:
 
 
 def top_items(scores: Floats, items: Ints, n: int) -> Ints:
-    """The n that score highest of `items`. Both ascend. One past the end of `scores` is left out."""
+    """The n of `items` that score highest. They must ascend, as the result does. One past `scores` is left out."""
     places = _best_places(scores, items.astype(np.int64, copy=False), min(n, len(items)))
     places.sort()
     return items[places]

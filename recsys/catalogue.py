@@ -7,7 +7,6 @@ import operator
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -30,7 +29,7 @@ class Item(NamedTuple):
     tags: Sequence[str] = ()
     groups: Sequence[str] = ()
     audiences: Sequence[str] = ()
-    attributes: Mapping[str, Any] = MappingProxyType({})
+    attributes: Mapping[str, Any] = {}
     language: str = ""
     thread: str | None = None
     story: str | None = None  # shared by copies of one article that must stay apart, as they are for different people

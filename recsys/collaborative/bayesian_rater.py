@@ -17,7 +17,8 @@ MOST_RATINGS = 3000  # of one user, the newest, that a request reads
 HALF_LIFE = 50
 """In a user's present bias, the day of a rating counts half once this many ratings have followed it."""
 
-_FADING = 0.5 ** (1 / HALF_LIFE)
+_RECENCY = 0.5 ** (np.arange(MOST_RATINGS)[::-1] / HALF_LIFE)
+_RECENCY_SUMS = _RECENCY[::-1].cumsum()
 
 
 @dataclass(slots=True)
@@ -42,10 +43,14 @@ def place_rater(profile: Profile, items: Items, users: Users, mean: float, sprea
         items.biases, items.vectors, items.variances, items.precisions, items.hints,
     )  # fmt: skip
     gram += (vectors.T * weights) @ vectors
-    opens = opens_day(profile.times.take(used))
-    offset, precision = _regress(
-        vectors, weights, surprises, opens, gram, users.precision, users.day_variance, baseline
-    )
+    precision, pull, steadiness = _weigh_user(vectors, weights, surprises, gram, users.precision)
+    if users.day_variance:
+        opens, variance = opens_day(profile.times.take(used)), users.day_variance * steadiness
+        offset, biases = _solve_with_days(vectors, weights, surprises, opens, precision, pull, variance)
+        surprises -= biases
+        baseline[0] += biases @ _RECENCY[-count:] / _RECENCY_SUMS[count - 1]
+    else:
+        offset = solve(precision, pull)
     return Rater((baseline + offset).astype(np.float32), baseline, precision, profile.items[used], weights * surprises)
 
 
@@ -93,17 +98,10 @@ def _evidence(
 
 
 @vectorised
-def _regress(
-    vectors: Floats,
-    weights: Floats,
-    surprises: Floats,
-    opens: Bools,
-    gram: Floats,
-    prior: Floats,
-    day_variance: float,
-    baseline: Floats,
-) -> tuple[Floats, Floats]:
-    """The user's offset from the baseline, and its precision. Days' biases move from the surprises to the baseline."""
+def _weigh_user(
+    vectors: Floats, weights: Floats, surprises: Floats, gram: Floats, prior: Floats
+) -> tuple[Floats, Floats, float]:
+    """Both sides of the equations for the user's offset from the baseline, and how steady a first fit finds them."""
     pull, misfit = np.zeros(len(gram)), 0.0
     for at in range(len(weights)):
         _add(pull, weights[at] * surprises[at], vectors[at])
@@ -111,31 +109,30 @@ def _regress(
     for at in range(len(weights)):
         misfit += weights[at] * (surprises[at] - _product(vectors[at], offset)) ** 2
     steadiness = min((USER_NOISE_PRIOR + len(weights)) / (USER_NOISE_PRIOR + misfit), MOST_WEIGHT)
-    precision = _plus(gram, 1 / steadiness, prior)
-    if not day_variance:
-        return solve(precision, pull), precision
+    return _plus(gram, 1 / steadiness, prior), pull, steadiness
 
-    # The days' biases are solved together with the offset, by eliminating them.
-    sums, totals, day = np.zeros((len(opens), len(gram))), np.zeros(len(opens)), -1
+
+@vectorised
+def _solve_with_days(
+    vectors: Floats, weights: Floats, surprises: Floats, opens: Bools, precision: Floats, pull: Floats, variance: float
+) -> tuple[Floats, Floats]:
+    """The offset, and the bias of each rating's day, solved together by eliminating the days."""
+    sums, totals, days = np.zeros((len(opens), len(pull))), np.zeros(len(opens)), 0
+    for at in range(len(weights)):
+        days += opens[at]
+        _add(sums[days - 1], weights[at], vectors[at])
+        totals[days - 1] += weights[at] * surprises[at]
+    precision, pull, shares = precision.copy(), pull.copy(), np.empty(days)
+    for day in range(days):
+        shares[day] = 1 / (sums[day, 0] + 1 / variance)  # a vector starts with 1, so that is the sum of the weights
+        _add(pull, -shares[day] * totals[day], sums[day])
+        for k in range(len(pull)):
+            _add(precision[k], -shares[day] * sums[day, k], sums[day])
+    offset, biases, day = solve(precision, pull), np.empty(len(weights)), -1
     for at in range(len(weights)):
         day += opens[at]
-        _add(sums[day], weights[at], vectors[at])
-        totals[day] += weights[at] * surprises[at]
-    rest, shares = precision.copy(), np.empty(day + 1)
-    for day in range(len(shares)):
-        shares[day] = 1 / (sums[day, 0] + 1 / (day_variance * steadiness))
-        _add(pull, -shares[day] * totals[day], sums[day])
-        for k in range(len(rest)):
-            _add(rest[k], -shares[day] * sums[day, k], sums[day])
-    offset, day, bias, recent, recency = solve(rest, pull), -1, 0.0, 0.0, 0.0
-    for at in range(len(weights)):
-        if opens[at]:
-            day += 1
-            bias = (totals[day] - _product(sums[day], offset)) * shares[day]
-        surprises[at] -= bias
-        recent, recency = _FADING * recent + bias, _FADING * recency + 1
-    baseline[0] += recent / recency
-    return offset, precision
+        biases[at] = (totals[day] - _product(sums[day], offset)) * shares[day] if opens[at] else biases[at - 1]
+    return offset, biases
 
 
 @vectorised

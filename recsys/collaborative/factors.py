@@ -17,6 +17,7 @@ FAINTEST_AXIS = 1e-4
 
 _STEPS = 3  # of conjugate gradients, for each vector in each iteration
 _AHEAD = 8
+_LEAST_EXTRA = np.float32(1e-30)  # confidence, which must not round to 0
 _CACHED = 1000  # so many vectors are still at hand in a row's next step
 
 
@@ -154,8 +155,9 @@ def fold_in(vectors: Floats, rows: Ints, strengths: Floats, alpha: float) -> tup
     It is solved over the items or the axes, whichever are fewer. No strength may be 0.
     """
     weighted, roots = _weighted(vectors, rows, strengths, np.float32(alpha))
-    gram = weighted @ weighted.T if len(rows) <= vectors.shape[1] else weighted.T @ weighted
-    return _fold_in(weighted, roots, strengths, gram)
+    over_items = len(rows) <= vectors.shape[1]
+    gram = weighted @ weighted.T if over_items else weighted.T @ weighted
+    return _fold_in(weighted, roots, strengths, gram, over_items)
 
 
 @vectorised
@@ -164,20 +166,22 @@ def _weighted(vectors: Floats, rows: Ints, strengths: Floats, alpha: np.float32)
     weighted, roots = np.empty((len(rows), vectors.shape[1]), np.float32), np.empty(len(rows), np.float32)
     for at in range(len(rows)):
         prefetch_row(vectors, rows[min(at + _AHEAD, len(rows) - 1)])
-        roots[at] = root = np.sqrt(alpha * abs(strengths[at]))
+        roots[at] = root = np.sqrt(max(alpha * abs(strengths[at]), _LEAST_EXTRA))
         for k in range(vectors.shape[1]):
             weighted[at, k] = root * vectors[np.uint64(rows[at]), k]
     return weighted, roots
 
 
 @vectorised
-def _fold_in(weighted: Floats, roots: Floats, strengths: Floats, gram: Floats) -> tuple[Floats, Floats]:
+def _fold_in(
+    weighted: Floats, roots: Floats, strengths: Floats, gram: Floats, over_items: bool
+) -> tuple[Floats, Floats]:
     pulls = np.empty(len(roots), np.float32)  # of the weighted rows, until the end
     for at in range(len(roots)):
         pulls[at] = roots[at] + 1 / roots[at] if strengths[at] > 0 else 0
     for k in range(len(gram)):
         gram[k, k] += 1
-    if len(gram) == len(roots):
+    if over_items:
         pulls = solve(gram, pulls).astype(np.float32)
         vector = _sum_of_rows(weighted, pulls)
     else:

@@ -36,6 +36,7 @@ STEM = "\x00"
 
 _AMOUNTS = (0, ONCE, 1)  # of what is not learned from, of the document's own terms, and of those that it quotes
 _AT_ONCE = 8_000_000  # bytes
+_NEXT_IN_BUCKET, _FIRST_LETTER, _LAST_ENTRY = range(3)  # what is known of a term
 _NEW_LINE = ord("\n")
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SEED = secrets.randbits(62)  # so that no text can be written to fill one bucket
@@ -129,14 +130,14 @@ def _add_up(
 
     Returns how many entries and letters there are.
     """
-    buckets = len(lines) // 16 + 1
-    newest = np.zeros(buckets, np.int32)  # in each, counted from 1
-    known = np.empty((len(terms) + 1, 3), np.int32)  # the one before in its bucket, its first letter, its last entry
+    newest = np.zeros(len(lines) // 16 + 1, np.int32)  # the term in each bucket, counted from 1
+    known = np.empty((len(terms) + 1, 3), np.int32)
     count, size, length, at = 0, 0, 0, 0
     for part in range(len(ends)):
         if part % len(_AMOUNTS) == 0:
             first = size
         while at < ends[part]:
+            # The line is copied behind the known terms, and stays there if it is new.
             end, key = length, np.uint64(seed)
             while lines[np.uint64(at)] != _NEW_LINE:
                 spelled[np.uint64(end)] = letter = lines[np.uint64(at)]
@@ -145,22 +146,26 @@ def _add_up(
             at += 1
             if end == length:
                 continue
-            spelled[end], bucket = _NEW_LINE, (key >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)
+            spelled[end] = _NEW_LINE
+
+            bucket = (key >> np.uint64(32)) * np.uint64(len(newest)) >> np.uint64(32)
             term = newest[bucket]
             while term:
-                same, other = length, known[term, 1] - length
-                while same <= end and spelled[np.uint64(same)] == spelled[np.uint64(same + other)]:
+                same, shift = length, known[term, _FIRST_LETTER] - length
+                while same <= end and spelled[np.uint64(same)] == spelled[np.uint64(same + shift)]:
                     same += 1
                 if same > end:
                     break
-                term = known[term, 0]
+                term = known[term, _NEXT_IN_BUCKET]
             if not term:
                 term = count = count + 1
-                known[term, 0], known[term, 1], known[term, 2] = newest[bucket], length, -1
-                newest[bucket], length = term, end + 1
-            if known[term, 2] < first:
-                terms[size], amounts[size], known[term, 2], size = term - 1, 0, size, size + 1
-            amounts[known[term, 2]] = min(amounts[known[term, 2]] + _AMOUNTS[part % len(_AMOUNTS)], 255)
+                known[term, _NEXT_IN_BUCKET], newest[bucket] = newest[bucket], term
+                known[term, _FIRST_LETTER], known[term, _LAST_ENTRY], length = length, -1, end + 1
+
+            if known[term, _LAST_ENTRY] < first:
+                terms[size], amounts[size], known[term, _LAST_ENTRY], size = term - 1, 0, size, size + 1
+            entry = known[term, _LAST_ENTRY]
+            amounts[entry] = min(amounts[entry] + _AMOUNTS[part % len(_AMOUNTS)], 255)
         sizes[part // len(_AMOUNTS)] = size - first
     return size, length
 

@@ -38,6 +38,14 @@ def test_the_fold_in_agrees_with_implicit(length):
     assert scores == pytest.approx(reference.item_factors @ vector, abs=1e-4)
 
 
+@pytest.mark.parametrize("length", [3, 20])
+def test_a_confidence_that_rounds_to_nothing_still_gives_scores(length):
+    faint, fainter = (fit(genre_fans(), factors=8, alpha=alpha, regularisation=2) for alpha in (1e-12, 1e-50))
+    visitor, items = profile([(item, 5) for item in range(length)]), np.arange(60)
+    scores = [model.score(model.personalise(visitor), items) for model in (faint, fainter)]
+    assert scores[1] == pytest.approx(scores[0], abs=1e-4)
+
+
 @pytest.mark.parametrize("event", ["click", "view", "purchase"])
 def test_one_event_finds_a_taste_on_a_site_without_ratings(event):
     model = fit([[(item, event) for item, _ in rows] for rows in CLICKS])
