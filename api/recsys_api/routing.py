@@ -196,15 +196,15 @@ class Dispatch:
 
     def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
         self._app = app
-        self._by_method: dict[str, list[OwnRoute]] = {}
+        self._by_start: dict[tuple[str, str], list[OwnRoute]] = {}
         for route in routes:
             if isinstance(route, OwnRoute):
-                self._by_method.setdefault(route.method, []).append(route)
+                self._by_start.setdefault((route.method, route.path.split("/")[1]), []).append(route)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             scope["path"] = scope["raw_path"].decode("latin-1")
-            for route in self._by_method.get(scope["method"], ()):
+            for route in self._by_start.get((scope["method"], scope["path"][1:].partition("/")[0]), ()):
                 if found := route.path_regex.match(scope["path"]):
                     scope["path_params"] = found.groupdict()
                     response = await route.answer(Request(scope, receive))

@@ -1,7 +1,7 @@
 """Templates, their filters, and the headers that every page is sent with."""
 
 import hashlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, MutableMapping
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cache, lru_cache
@@ -107,6 +107,10 @@ class _Templates(jinja2.Environment):
         if type(obj) is dict and attribute in obj and attribute not in _DICT_METHODS:
             return obj[attribute]
         return super().getattr(obj, attribute)
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        """Each page copies them, which is slow from Jinja's own chain of maps."""
+        return {**self.globals, **(d or {})}
 
 
 TEMPLATES = _Templates(
