@@ -18,7 +18,6 @@ HALF_LIFE = 50
 """In a user's present bias, the day of a rating counts half once this many ratings have followed it."""
 
 _RECENCY = 0.5 ** (np.arange(MOST_RATINGS)[::-1] / HALF_LIFE)
-_RECENCY_SUMS = _RECENCY[::-1].cumsum()
 
 
 @dataclass(slots=True)
@@ -48,7 +47,7 @@ def place_rater(profile: Profile, items: Items, users: Users, mean: float, sprea
         opens, variance = opens_day(profile.times.take(used)), users.day_variance * steadiness
         offset, biases = _solve_with_days(vectors, weights, surprises, opens, precision, pull, variance)
         surprises -= biases
-        baseline[0] += biases @ _RECENCY[-count:] / _RECENCY_SUMS[count - 1]
+        baseline[0] += biases @ _RECENCY[-count:] / _RECENCY[-count:].sum()
     else:
         offset = solve(precision, pull)
     return Rater((baseline + offset).astype(np.float32), baseline, precision, profile.items[used], weights * surprises)

@@ -15,7 +15,8 @@ from recsys_service.service import Service
 log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 0.5
-_USERS = 10  # Python specialises a function only after several calls
+_PROFILES = 5  # that are joined into one, for every model to have something to say
+_LISTS = 10  # Python specialises a function only after several calls
 
 
 def keep_warm(service: Service, ask_for_list: Callable[[str], None], stopping: threading.Event) -> None:
@@ -40,8 +41,8 @@ def keep_warm(service: Service, ask_for_list: Callable[[str], None], stopping: t
 def _rehearse(service: Service, view: View, ask_for_list: Callable[[str], None]) -> None:
     """One that fails counts too: the process must not stay unready for it."""
     try:
-        profile = Profile.liking([])
-        for user in (users := service.store.users.page(None, _USERS)):
+        profile, users = Profile.liking([]), service.store.users.page(None, _LISTS)
+        for user in users[:_PROFILES]:
             profile = profile.followed_by(Reader.of(service, user).profile())
         rehearse(view.catalogue, view.models, profile)
         view.recommender.duplicates.rehearse(view.catalogue)

@@ -47,14 +47,8 @@ def link(path: str, given: Mapping[str, Any] | None = None, /, **more: Any) -> s
 
 def hidden(fields: Mapping[str, Any]) -> Markup:
     """Those of a form's fields that have a value."""
-    return _hidden(tuple((name, str(value)) for name, value in fields.items() if value is not None))
-
-
-@lru_cache(maxsize=16)  # every entry of a page repeats them
-def _hidden(fields: tuple[tuple[str, str], ...]) -> Markup:
-    return Markup(
-        "".join(f'<input type="hidden" name="{escape(name)}" value="{escape(text)}">' for name, text in fields)
-    )
+    given = ((escape(name), escape(str(value))) for name, value in fields.items() if value is not None)
+    return Markup("".join(f'<input type="hidden" name="{name}" value="{text}">' for name, text in given))
 
 
 @lru_cache(maxsize=128)
