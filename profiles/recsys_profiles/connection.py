@@ -4,12 +4,14 @@ import contextlib
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import resources
 from typing import Any
 
 import redis
 
 from recsys.errors import Misconfigured, Unavailable
+from recsys_profiles import keys
 from recsys_profiles.cluster import Cluster
 from recsys_profiles.server import SCRIPTS, Server
 from recsys_profiles.server import Argument as Argument
@@ -35,8 +37,8 @@ class Script:
         SCRIPTS[digest := hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()] = source
         return cls(digest)
 
-    def __call__(self, keys: Sequence[Argument], *arguments: Argument) -> Command:
-        return ("EVALSHA", self.digest, len(keys), *keys, *arguments)
+    def __call__(self, touched: Sequence[Argument], *arguments: Argument) -> Command:
+        return ("EVALSHA", self.digest, len(touched), *touched, *arguments)
 
 
 class Connection:
@@ -73,6 +75,13 @@ class Connection:
     @property
     def is_cluster(self) -> bool:
         return self._cluster is not None
+
+    @cached_property
+    def has_slots(self) -> bool:
+        """Whether a script must keep to one slot. It is tried, as a proxy for many servers may claim to be one."""
+        with _translated():
+            (reply,) = self._server.send([("EVAL", "return 0", 2, *(keys.in_shard(at, "users") for at in (0, 1)))])
+        return isinstance(reply, Exception)
 
     def close(self) -> None:
         self._server.close()

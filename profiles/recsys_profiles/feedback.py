@@ -10,7 +10,8 @@ import orjson
 
 from recsys_profiles import keys, records
 from recsys_profiles.attempts import receipt_name
-from recsys_profiles.connection import Argument, Command, Connection, Script, as_dict
+from recsys_profiles.batches import Part, run_parts
+from recsys_profiles.connection import Argument, Connection, Script, as_dict
 from recsys_profiles.head import READ_HEAD, Head
 from recsys_profiles.names import Names, names_in_order
 from recsys_profiles.records import Records
@@ -68,20 +69,20 @@ class FeedbackLogs:
 
         Each user's part is written whole or not at all.
         """
-        name, by_shard = receipt_name(), defaultdict(list)
+        name, by_shard, parts = receipt_name(), defaultdict(list), []
         for addition in additions:
             by_shard[keys.shard_of(addition.user)].append(addition)
-        commands: list[Command] = []
-        shared = ("users", "counts", "receipt:" + name.hex(), "learners", "stale")
+        shared = ("receipt:" + name.hex(), "users", "counts", "learners", "stale")
         for shard, group in by_shard.items():
-            touched = [keys.in_shard(shard, part) for part in shared]
-            arguments: list[Argument] = [mode, now, name, origin]
-            log_start, notes_start, ids_start = keys.own_keys(shard, "", ("log", "notes", "ids"))
+            touched: list[Argument] = [keys.in_shard(shard, part) for part in shared]
+            arguments: list[Argument] = [len(group)]
+            (log_start, notes_start, ids_start), size = keys.own_keys(shard, "", ("log", "notes", "ids")), 0
             for user, packed, notes in group:
                 touched += (log_start + user, notes_start + user, ids_start + user)
                 arguments += (user, packed, orjson.dumps(notes, option=orjson.OPT_NON_STR_KEYS) if notes else b"")
-            commands.append(_ADD(touched, *arguments))
-        return sum(self._redis.send(commands))
+                size += len(packed)
+            parts.append(Part(shard, touched, arguments, len(group) + size // records.RECORD.itemsize))
+        return sum(run_parts(self._redis, _ADD, (mode, now, name, origin), parts))
 
     def remove(self, user: str, history: History, serials: Sequence[int]) -> None:
         touched = [keys.beside(user, "counts"), keys.of_user(user, "log"), keys.of_user(user, "notes")]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from recsys_profiles import keys
+from recsys_profiles.batches import Part, run_parts
 from recsys_profiles.connection import Argument, Connection, Script, as_dict
 
 DAY = 86_400
@@ -51,15 +52,12 @@ class Impressions:
 
     def add(self, shown: Mapping[tuple[str, bytes], Sequence[Impression]], now: int) -> None:
         """By user, with the name that their log had. Nothing is kept for a user who is unknown or was erased since."""
-        touched: defaultdict[int, list[Argument]] = defaultdict(list)
-        arguments: defaultdict[int, list[Argument]] = defaultdict(list)
+        parts = []
         for (user, log_name), own in shown.items():
             shard, packed = keys.shard_of(user), [impression.pack() for impression in own[-KEPT_LISTS:]]
-            touched[shard] += keys.of_user(user, "log"), keys.of_user(user, "shown")
-            arguments[shard] += user, log_name, len(packed), *packed
-        limits = now, KEPT_DAYS * DAY, KEPT_LISTS
-        commands = [_ADD([keys.in_shard(at, "users"), *touched[at]], *limits, *arguments[at]) for at in touched]
-        self._redis.send(commands)
+            touched: list[Argument] = [keys.in_shard(shard, "users"), *keys.own_keys(shard, user, ("log", "shown"))]
+            parts.append(Part(shard, touched, [user, log_name, len(packed), *packed], 1 + len(packed)))
+        run_parts(self._redis, _ADD, (now, KEPT_DAYS * DAY, KEPT_LISTS), parts)
 
     def of(self, users: Sequence[str], now: float) -> list[list[Impression]]:
         """Each user's, oldest first."""

@@ -1,19 +1,18 @@
 """What alerts have found for each user. An inbox only grows, so an item can't reach it twice."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import orjson
 
 from recsys_profiles import keys
+from recsys_profiles.batches import Part, run_parts
 from recsys_profiles.connection import Argument, Connection, Script
 
 _DELIVER = Script.named("deliver")
 _MARK_UNREAD = Script.named("mark_unread")
 _PARTS = ("inbox", "inbox-order", "unread", "matches", "channels")
-_PAGE, _USERS_AT_ONCE = 200, 200
+_PAGE = 200
 
 
 @dataclass(slots=True)  # not frozen, which is much slower to build
@@ -33,18 +32,10 @@ class Inboxes:
 
     def deliver(self, entries: Mapping[str, Sequence[Entry]]) -> list[str]:
         """Add each user's entries, unless they have the item. Returns those of the users who have channels."""
-        by_shard = defaultdict(list)
-        for user in entries:
-            by_shard[keys.shard_of(user)].append(user)
-        commands = []
-        for shard, users in by_shard.items():
-            for part in (users[at : at + _USERS_AT_ONCE] for at in range(0, len(users), _USERS_AT_ONCE)):
-                own = [key for user in part for key in keys.own_keys(shard, user, _PARTS)]
-                arguments: list[Argument] = [value for user in part for value in (user, _encode(entries[user]))]
-                commands.append(_DELIVER([keys.in_shard(shard, "users"), *own], *arguments))
         if items := {entry.item for own in entries.values() for entry in own}:
-            commands.insert(0, ("SADD", keys.ALERTED, *items))
-        return [user.decode() for reply in self._redis.send(commands)[1:] for user in reply]
+            self._redis.call("SADD", keys.ALERTED, *items)
+        replies = run_parts(self._redis, _DELIVER, (), list(map(_as_part, entries, entries.values())))
+        return [user.decode() for reply in replies for user in reply]
 
     def were_delivered(self, items: Sequence[str]) -> list[bool]:
         """Whether each has been in anybody's inbox."""
@@ -106,15 +97,12 @@ class Inboxes:
         ]
 
 
-def _encode(entries: Sequence[Entry]) -> bytes:
-    rows: list[Any] = [
-        (
-            one.item,
-            orjson.dumps((one.alerts, one.words, one.score, one.time)).decode(),
-            one.alerts,
-            repr(one.time),
-            one.read,
-        )
+def _as_part(user: str, entries: Sequence[Entry]) -> Part:
+    """Redis reads one argument of JSON sooner than several for each entry."""
+    rows = [
+        (one.item, orjson.dumps((one.alerts, one.words, one.score, one.time)).decode(), one.alerts, one.time, one.read)
         for one in entries
     ]
-    return orjson.dumps(rows)
+    shard = keys.shard_of(user)
+    touched: list[Argument] = [keys.in_shard(shard, "users"), *keys.own_keys(shard, user, _PARTS)]
+    return Part(shard, touched, [user, orjson.dumps(rows)], 1 + len(rows))

@@ -1,13 +1,12 @@
--- Adds records to the logs of users of one shard, and returns how many were new.
--- KEYS: the shard's users and counts, this call's receipt, its learners and those of them who are stale, then for
--- each user their log, notes and ids.
--- ARGV: the mode, the time now, a random name for new logs, the origin, then for each user their id, records, and
--- notes by place as JSON, or '' for none.
+-- Adds records to users' logs, and returns how many were new.
+-- KEYS: for each shard this call's receipt (the first is used), its users and counts, its learners and those of them
+-- who are stale, then for each user their log, notes and ids.
+-- ARGV: the mode, the time now, a random name for new logs, the origin, then for each shard a count, and for each of
+-- that many users their id, records, and notes by place as JSON, or '' for none.
 --   add:    every event is new. A repeat of this very call finds its receipt.
 --   add known: the same, with numbers from memory. Returns -1 if the shard is empty, as the store may be a new one.
 --   import: the nth copy of an event is new only if the log has fewer than n. Ratings come one to an item and topic.
 --   merge:  the records come from the log named as the origin, and keep its serials, so that none is taken twice.
-local users, counts, receipt = KEYS[1], KEYS[2], KEYS[3]
 local mode, now, random_name, merge_mark = ARGV[1], tonumber(ARGV[2]), ARGV[3], 'merged:' .. ARGV[4]
 local SUBJECT, CONTENT, FEW = 8, 24, 16 -- the bytes of item, kind and topic; all but the serial; when to search
 local NOTHING, HEADER_END = {}, string.format('%d', HEADER - 1) -- as text, since Redis is slow to print a Lua number
@@ -102,7 +101,7 @@ local function sift(log, is_whole, new, notes, notes_key, ids_key)
 end
 
 -- Returns how many records were taken, and by how many the log grew.
-local function add(user, log_key, notes_key, ids_key, new, notes)
+local function add(users, user, log_key, notes_key, ids_key, new, notes)
   -- Bringing a log into Lua takes time by its length, and new events need nothing from it but the header.
   local is_whole = mode == 'import' or has_ratings(new)
   local log = is_whole and (redis.call('GET', log_key) or '') or redis.call('GETRANGE', log_key, '0', HEADER_END)
@@ -121,29 +120,38 @@ local function add(user, log_key, notes_key, ids_key, new, notes)
   end
 
   local size, used, tail = #new / RECORD, HEADER + count * RECORD, numbered(new, serial)
-  if #replaced > 0 or used + #tail > room then
-    if not is_whole then log = redis.call('GET', log_key) end
+  local grows = used + #tail > room
+  if #replaced > 0 or grows and is_whole then
     write_log(log_key, without(log:sub(HEADER + 1, used) .. tail, replaced), serial + size, name)
   elseif size > 0 then
-    redis.call('SETRANGE', log_key, string.format('%d', used), tail)
+    redis.call('SETRANGE', log_key, string.format('%d', used), grows and tail .. spare_room(count + size) or tail)
     redis.call('SETRANGE', log_key, '0', header(count + size, serial + size, name))
+    -- Growing has doubled the string's memory. A copy onto itself gives that back, and never passes through Lua.
+    if grows then redis.call('BITOP', 'OR', log_key, log_key) end
   end
   return size, size - #replaced
 end
 
-local taken, growth = redis.call('GET', receipt), 0
+local receipt = KEYS[1]
+local taken = redis.call('GET', receipt)
 if taken then return tonumber(taken) end
-if mode == 'add known' and redis.call('EXISTS', counts) == 0 then return -1 end
+if mode == 'add known' and redis.call('EXISTS', KEYS[3]) == 0 then return -1 end
 taken = 0
-local has_learners = #KEYS == 8 or redis.call('EXISTS', KEYS[4]) == 1 -- for one user, not worth asking
-for at = 6, #KEYS, 3 do
-  local user, notes = ARGV[at - 1], ARGV[at + 1] == '' and NOTHING or cjson.decode(ARGV[at + 1])
-  local new, grown = add(user, KEYS[at], KEYS[at + 1], KEYS[at + 2], ARGV[at], notes)
-  taken, growth = taken + new, growth + grown
-  if new > 0 and has_learners and redis.call('SISMEMBER', KEYS[4], user) == 1 then
-    redis.call('HINCRBY', KEYS[5], user, 1)
+local key, at = 1, 5
+while KEYS[key] do
+  local users, counts, learners, stale = unpack(KEYS, key + 1, key + 4)
+  local count, growth = tonumber(ARGV[at]), 0
+  local has_learners = count == 1 or redis.call('EXISTS', learners) == 1 -- for one user, not worth asking
+  key, at = key + 5, at + 1
+  for _ = 1, count do
+    local user, notes = ARGV[at], ARGV[at + 2] == '' and NOTHING or cjson.decode(ARGV[at + 2])
+    local new, grown = add(users, user, KEYS[key], KEYS[key + 1], KEYS[key + 2], ARGV[at + 1], notes)
+    taken, growth, key, at = taken + new, growth + grown, key + 3, at + 3
+    if new > 0 and has_learners and redis.call('SISMEMBER', learners, user) == 1 then
+      redis.call('HINCRBY', stale, user, '1')
+    end
   end
+  if growth ~= 0 then redis.call('HINCRBY', counts, 'feedback', string.format('%d', growth)) end
 end
-if growth ~= 0 then redis.call('HINCRBY', counts, 'feedback', growth) end
 if mode:sub(1, 3) == 'add' then redis.call('SET', receipt, taken, 'EX', '60') end
 return taken

@@ -12,9 +12,11 @@ local function header(count, serial, name)
 end
 
 -- APPEND would double the string's memory. An eighth of spare room, filled in place, keeps adding just as cheap.
+local function spare_room(count) return string.rep('\0', RECORD * math.ceil(count / 8)) end
+
 local function write_log(key, records, serial, name)
   local count = #records / RECORD
-  redis.call('SET', key, header(count, serial, name) .. records .. string.rep('\0', RECORD * math.ceil(count / 8)))
+  redis.call('SET', key, header(count, serial, name) .. records .. spare_room(count))
 end
 
 -- Reads from ARGV[at] a count and that many pairs of field and value, where '' clears the field.

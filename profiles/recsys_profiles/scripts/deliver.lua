@@ -1,11 +1,11 @@
--- Puts items into the inboxes of users of one shard, each once, and never for a user who has been erased.
--- KEYS: the shard's users, then for each user their inbox, its order, its unread part, their matches and channels.
+-- Puts items into users' inboxes, each once, and never for a user who has been erased.
+-- KEYS: for each user their shard's users, their inbox, its order, its unread part, their matches and channels.
 -- ARGV: for each user their id, and a JSON list of [item, entry, alerts' names, time, whether it is read].
 -- Returns the users who have channels to be told.
 local AT_ONCE = 2000 -- `unpack` takes only a few thousand
 
 local function add_pair(members, score, member)
-  members[#members + 1], members[#members + 2] = string.format('%d', score), member
+  members[#members + 1], members[#members + 2] = score, member
 end
 
 local function add_all(key, members)
@@ -16,9 +16,9 @@ end
 
 local to_tell = {}
 for place = 0, #ARGV / 2 - 1 do
-  local inbox, order, unread, matches, channels = unpack(KEYS, 5 * place + 2, 5 * place + 6)
+  local users, inbox, order, unread, matches, channels = unpack(KEYS, 6 * place + 1, 6 * place + 6)
   local user = ARGV[2 * place + 1]
-  if redis.call('ZSCORE', KEYS[1], user) then
+  if redis.call('ZSCORE', users, user) then
     -- Tallied first: a write for every item and alert could keep the server from everybody else for seconds.
     local counts, times, serial = {}, {}, redis.call('HLEN', inbox)
     local ordered, waiting = {}, {}
@@ -26,8 +26,9 @@ for place = 0, #ARGV / 2 - 1 do
       local item, entry, names, time, is_read = unpack(delivery)
       if redis.call('HSETNX', inbox, item, entry) == 1 then
         serial = serial + 1
-        add_pair(ordered, serial, item)
-        if not is_read then add_pair(waiting, serial, item) end
+        local score = string.format('%d', serial) -- as text, since Redis is slow to print a Lua number
+        add_pair(ordered, score, item)
+        if not is_read then add_pair(waiting, score, item) end
         for _, name in ipairs(names) do
           counts[name], times[name] = (counts[name] or 0) + 1, time
         end
@@ -36,7 +37,7 @@ for place = 0, #ARGV / 2 - 1 do
     add_all(order, ordered)
     add_all(unread, waiting)
     for name, count in pairs(counts) do
-      redis.call('HINCRBY', matches, 'count:' .. name, count)
+      redis.call('HINCRBY', matches, 'count:' .. name, string.format('%d', count))
       redis.call('HSET', matches, 'last:' .. name, times[name])
     end
     if redis.call('EXISTS', channels) == 1 then to_tell[#to_tell + 1] = user end
