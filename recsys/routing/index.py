@@ -1,7 +1,7 @@
 """The index of alerts: an article's keys select the few that could match, and only those are checked."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from recsys.arrays import Bools, Floats, Ints, compiled
 from recsys.content.documents import Document
 from recsys.routing.articles import Article, Needs, Table, brief, bucket_of, slot_of
 from recsys.routing.programs import run, workspace
-from recsys.routing.query import HEADER, is_current, needs_of
+from recsys.routing.query import HEADER, Compiled, is_current, needs_of
 
 _MERGE_RATIO = 8
 _SOUGHT_BUCKETS = 2**17
@@ -53,10 +53,19 @@ class _Shelf:
         return cls(*map(np.concatenate, zip(*kept, strict=True)))
 
     def remove(self, alerts: Ints, revision: int) -> None:
-        rows = self.by_alert.take(self.alerts.searchsorted(alerts, sorter=self.by_alert), mode="clip")
-        rows = rows[(self.alerts[rows] == alerts) & (self.removed[rows] == _NEVER)]
-        self.removed[rows] = revision
+        self.removed[rows := self._rows_of(alerts)] = revision
         self.size -= len(rows)
+
+    def queries(self, alerts: Ints) -> dict[int, Compiled]:
+        starts = self.starts[rows := self._rows_of(alerts)]
+        columns = self.alerts[rows], starts + 1, self.step_ends[rows], self.code[starts].view(HEADER)["needs"]
+        found = zip(*(column.tolist() for column in columns), strict=True)
+        return {alert: Compiled(self.code[first:end], needs_of(needs)) for alert, first, end, needs in found}
+
+    def _rows_of(self, alerts: Ints) -> Ints:
+        """Of those that are here and have not been removed."""
+        rows = self.by_alert.take(self.alerts.searchsorted(alerts, sorter=self.by_alert), mode="clip")
+        return rows[(self.alerts[rows] == alerts) & (self.removed[rows] == _NEVER)]  # type: ignore[no-any-return]
 
     def match(self, table: Table, revision: int) -> tuple[Ints, Floats]:
         rows = _candidates(self.buckets, self.postings, table.slots, table.keys)
@@ -110,6 +119,12 @@ class AlertIndex:
             order = alerts.argsort()
             matches.append(Matches(alerts[order], scores[order]))
         return matches
+
+    def queries(self, alerts: Collection[int]) -> dict[int, Compiled]:
+        """Of those of the alerts that have one."""
+        wanted = np.fromiter(alerts, np.int64, len(alerts))
+        with self._updating:
+            return {alert: own for shelf in self._state[1] for alert, own in shelf.queries(wanted).items()}
 
 
 def _tidied(shelves: list[_Shelf]) -> list[_Shelf]:

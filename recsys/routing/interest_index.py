@@ -1,7 +1,7 @@
 """Interests indexed by their terms, so that an article meets only those that share one with it."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Self
@@ -16,10 +16,13 @@ from recsys.content.texts import Texts
 from recsys.routing.index import Matches
 from recsys.routing.interest_vectors import Vectors, score_items, stems
 from recsys.routing.interests import Interest
-from recsys.sparse import Rows
+from recsys.sparse import Rows, owners, spans
 
 _SHARD = 16_384  # interests: bounds the work of a merge, and lets a slot be two bytes
 _MERGE_RATIO = 4
+
+Keys = NDArray[np.uint64]
+Found = tuple[Ints, Ints, Floats]
 
 
 class InterestIndex:
@@ -59,15 +62,24 @@ class InterestIndex:
 
     def match(self, vectors: Vectors) -> list[Matches]:
         """For each article, not stemmed, the alerts for which it has a positive score that reaches the threshold."""
-        found: list[tuple[Ints, Ints, Floats]] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
-        with self._lock:
-            for language in set().union(*(shard.languages for shard in self._shards)):
-                keys = _keys(stems(vectors.terms, language), language)
-                found += [shard.match(keys, vectors.rows) for shard in self._shards if language in shard.languages]
-        rows, alerts, scores = map(np.concatenate, zip(*found, strict=True))
+        rows, alerts, scores = self._ask_shards(vectors, lambda shard, keys: shard.match(keys, vectors.rows))
         order = np.lexsort((alerts, rows))
         bounds = rows[order].searchsorted(np.arange(len(vectors.rows) + 1))
         return [Matches(alerts[order[first:end]], scores[order[first:end]]) for first, end in pairwise(bounds)]
+
+    def weights(self, vectors: Vectors, alerts: Ints) -> Rows:
+        """A row for each of these alerts, which ascend: its weights for the vectors' columns."""
+        return Rows.of(*self._ask_shards(vectors, lambda shard, keys: shard.weights_of(keys, alerts)), len(alerts))
+
+    def _ask_shards(self, vectors: Vectors, ask: Callable[["_Shard", Keys], Found]) -> Found:
+        """A shard is asked once for each of its languages, with the keys of the vectors' columns."""
+        found: list[Found] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
+        with self._lock:
+            for language in set().union(*(shard.languages for shard in self._shards)):
+                keys = _keys(stems(vectors.terms, language), language)
+                found += [ask(shard, keys) for shard in self._shards if language in shard.languages]
+        rows, columns, values = map(np.concatenate, zip(*found, strict=True))
+        return rows, columns, values
 
 
 def scores_of_items(interest: Interest, texts: Texts, items: Ints) -> Floats:
@@ -75,7 +87,7 @@ def scores_of_items(interest: Interest, texts: Texts, items: Ints) -> Floats:
     return score_items(interest.terms, interest.stemming, texts, items)
 
 
-def _keys(terms: Sequence[str], language: str | None) -> NDArray[np.uint64]:
+def _keys(terms: Sequence[str], language: str | None) -> Keys:
     return np.bitwise_xor(hashes_of(terms), hashes_of([repr(language)]))
 
 
@@ -86,7 +98,7 @@ class _Shard:
     alerts: Ints  # ascending
     thresholds: Floats  # infinite for one that was removed
     languages: frozenset[str | None]
-    keys: NDArray[np.uint64]  # ascending
+    keys: Keys  # ascending
     starts: Ints
     slots: NDArray[np.uint16]
     weights: NDArray[np.float32]
@@ -123,7 +135,7 @@ class _Shard:
         alerts: Ints,
         thresholds: Floats,
         languages: frozenset[str | None],
-        keys: NDArray[np.uint64],
+        keys: Keys,
         slots: Ints,
         weights: NDArray[np.float32],
     ) -> Self:
@@ -141,11 +153,20 @@ class _Shard:
         slots = places_in(self.alerts, alerts)
         self.thresholds[slots[slots >= 0]] = np.inf
 
-    def match(self, keys: NDArray[np.uint64], rows: Rows) -> tuple[Ints, Ints, Floats]:
+    def match(self, keys: Keys, rows: Rows) -> Found:
         """The row, the alert and the score of each match. `keys` are those of the rows' columns."""
         places = places_in(self.keys, keys)[rows.columns]
         found, scores = _match(rows.starts, places, rows.values, self.starts, self.slots, self.weights, self.thresholds)
         return found // len(self.alerts), self.alerts[found % len(self.alerts)], scores
+
+    def weights_of(self, keys: Keys, alerts: Ints) -> Found:
+        """Each posting of these alerts under these keys: the alert's place, the key's place and the weight."""
+        asked = np.where(np.isfinite(self.thresholds), places_in(alerts, self.alerts), -1)
+        places = places_in(self.keys, keys)
+        columns = np.flatnonzero((places >= 0) & (asked >= 0).any())
+        starts, postings = spans(self.starts, places[columns])
+        kept = np.flatnonzero((asked >= 0)[self.slots[postings]])
+        return asked[self.slots[postings[kept]]], columns[owners(starts)[kept]], self.weights[postings[kept]]
 
 
 @compiled

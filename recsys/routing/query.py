@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from itertools import chain
 from operator import or_
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import Stemmer
@@ -71,15 +71,10 @@ class Query:
 
 
 class Compiled(NamedTuple):
-    """What it takes to run a query, from its stored form and with no parsing."""
+    """What it takes to run a query, with no parsing."""
 
     program: Ints
     needs: Needs
-
-    @classmethod
-    def of(cls, blob: bytes) -> Self:
-        _, step_count, needs = struct.unpack_from(_HEADER_LAYOUT, blob)
-        return cls(np.frombuffer(bytearray(blob), "<i8", step_count, HEADER.itemsize), needs_of(needs))
 
 
 @lru_cache

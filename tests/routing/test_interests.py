@@ -63,7 +63,8 @@ def test_words_are_stemmed_only_on_request_and_highlighted_as_written():
     assert matching(learn_interest(NO_TEXTS, words={"Haus": 1}), [document]) == [False]
     interest = learn_interest(NO_TEXTS, words={"Haus": 3, "Gärten": 1, "alt": -1}, stemming="de")
     assert matching(interest, [document]) == [True]
-    assert best_words(Vectors.of([document], NO_TEXTS), [(0, interest)]) == [["hauser", "garten"]]
+    (index := InterestIndex()).update({7: interest})
+    assert best_words(Vectors.of([document], NO_TEXTS), index, [(0, 7)]) == [["hauser", "garten"]]
 
 
 def test_each_match_gets_its_own_best_words():
@@ -72,8 +73,11 @@ def test_each_match_gets_its_own_best_words():
         {"alpha": 3, "beta": -1, "gamma": 2, TITLE + "gamma": 2, "omega": 9, chr(Field.TAG) + "beta": 9}, 0
     )
     many = Interest({f"b{number}": number for number in range(1, 7)}, 0)
-    found = best_words(Vectors.of(documents, NO_TEXTS), [(0, greek), (0, many), (1, greek), (1, many)])
-    assert found == [["gamma", "alpha"], [], ["alpha"], ["b6", "b5", "b4", "b3", "b2"]]
+    index = InterestIndex()
+    index.update(dict.fromkeys(range(20), greek))
+    index.update({3: many})  # in a shard of its own, while the first still has its old postings
+    found = best_words(Vectors.of(documents, NO_TEXTS), index, [(0, 8), (0, 3), (1, 8), (1, 3), (1, 99)])
+    assert found == [["gamma", "alpha"], [], ["alpha"], ["b6", "b5", "b4", "b3", "b2"], []]
 
 
 def test_a_declared_word_counts_though_the_whole_collection_has_it():

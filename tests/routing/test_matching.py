@@ -15,7 +15,7 @@ from recsys.routing.articles import Article
 from recsys.routing.highlights import EXCERPT_LENGTH, excerpt, matched_words
 from recsys.routing.index import AlertIndex
 from recsys.routing.lookup import Lookup
-from recsys.routing.query import Compiled, is_current, parse_query
+from recsys.routing.query import is_current, parse_query
 
 WORDS = ["orbit", "orbits", "Orbiting", "or", "WHO", "who", "café", "CAFE", "dying", "die", "the", "a", "mars", "x2"]
 TAGS = ["C", "C++", "c#", "Deep Space"]
@@ -137,14 +137,16 @@ def test_the_postings_select_every_match_and_are_never_wrongly_certain(stemming)
 def test_a_query_as_understood_means_the_same_and_highlights_are_the_articles_own():
     draw = random.Random(5)
     articles = [Article(random_document(draw)) for _ in range(5)]
-    for _ in range(200):
-        query, _ = random_case(draw, [])
+    index = AlertIndex()
+    for step in range(200):
+        (query, _), number = random_case(draw, []), step % 30
         assert parse_query(str(query), query.stemming) == query
+        index.update({number: query.compiled()})
         for article in articles:
             words = matched_words(query, article)
             assert all(word in f"{article.document.title} {article.text}" for word in words)
             assert query.score(article) or not words
-            assert matched_words(Compiled.of(query.compiled()), article) == words
+            assert matched_words(index.queries([number, 99])[number], article) == words
 
 
 @pytest.mark.parametrize(

@@ -1,28 +1,26 @@
 """The words that made an item match an alert."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from recsys.content.documents import Document
 from recsys.routing.articles import Article
 from recsys.routing.highlights import matched_words
-from recsys.routing.interest_vectors import Vectors
+from recsys.routing.interest_index import InterestIndex
 from recsys.routing.interest_words import best_words
-from recsys.routing.interests import Interest
 from recsys.routing.query import Compiled, Query
-
-Grounds = tuple[Query | Compiled | None, Interest | None]
-"""What an alert matches by."""
+from recsys_service.alerts.arrivals import Arrivals
 
 
 def words_of_matches(
-    documents: Sequence[Document], vectors: Callable[[], Vectors], matches: Sequence[tuple[int, Grounds]]
+    arrivals: Arrivals,
+    queries: Mapping[int, Query | Compiled],
+    interests: InterestIndex,
+    matches: Sequence[tuple[int, int]],
 ) -> list[list[str]]:
-    """A match has its document's place. Each document is analysed once, provided that its matches stand together."""
-    article = lru_cache(maxsize=1)(lambda place: Article(documents[place]))
-    by_interest = [(place, interest) for place, (_, interest) in matches if interest]
-    weighed = iter(best_words(vectors(), by_interest) if by_interest else ())
+    """For each item's place and alert. An item is analysed once, provided that its matches stand together."""
+    article = lru_cache(maxsize=1)(lambda place: Article(arrivals.documents[place]))
+    weighed = best_words(arrivals.vectors, interests, matches) if interests and matches else [[] for _ in matches]
     return [
-        (matched_words(query, article(place)) if query else []) + (next(weighed) if interest else [])
-        for place, (query, interest) in matches
+        matched_words(queries[alert], article(place)) + own if alert in queries else own
+        for (place, alert), own in zip(matches, weighed, strict=True)
     ]

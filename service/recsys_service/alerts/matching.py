@@ -6,21 +6,20 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
-from recsys.catalogue import Catalogue, Item, Selection
+from recsys.catalogue import Item, Selection
 from recsys.content.documents import Document
 from recsys.ranking.conditions import parse_condition
 from recsys.routing.index import AlertIndex, Matches
 from recsys.routing.interest_index import InterestIndex
-from recsys.routing.interest_vectors import Vectors
 from recsys.routing.interests import Interest
 from recsys.routing.query import is_current, parse_query
 from recsys_profiles.alerts import RoutingState, StoredAlert
 from recsys_service import declared
+from recsys_service.alerts.arrivals import Arrivals
+from recsys_service.alerts.highlighting import words_of_matches
 from recsys_service.alerts.specs import has_profile
-from recsys_service.following import as_document, as_item
 from recsys_service.service import Service
 
 _CHUNK = 20_000
@@ -66,23 +65,6 @@ Match = tuple[int, Standing, float]
 """An alert's number, the alert, and the score."""
 
 
-class Arrivals:
-    """A few hundred items as the store keeps them, on their way through the alerts."""
-
-    def __init__(self, service: Service, rows: Sequence[dict[str, Any]]) -> None:
-        self._service, self.rows, self.documents = service, rows, list(map(as_document, rows))
-
-    @cached_property
-    def vectors(self) -> Vectors:
-        return Vectors.of(self.documents, self._service.live.view().texts)
-
-    @cached_property
-    def catalogue(self) -> Catalogue:
-        items = {place: as_item(row | {"audiences": ()}) for place, row in enumerate(self.rows)}
-        (catalogue := Catalogue()).update(list(map(str, items)), items)
-        return catalogue
-
-
 class Matcher:
     def __init__(self, service: Service) -> None:
         self._service, self._lock = service, threading.Lock()
@@ -119,6 +101,11 @@ class Matcher:
             found.append(self._visible(row["audiences"], matches) if row.get("audiences") else matches)
         return found
 
+    def words(self, arrivals: Arrivals, matches: Sequence[tuple[int, int]]) -> list[list[str]]:
+        """What made each item, by its place, match an alert."""
+        queries = self._queries.queries({alert for _, alert in matches})
+        return words_of_matches(arrivals, queries, self._interests, matches)
+
     def catch_up(self) -> RoutingState:
         store = self._service.store.alerts
         with self._lock:
@@ -142,9 +129,9 @@ class Matcher:
         for alert in alerts:
             if (fields := alert.fields).get("paused"):
                 continue
-            if query := current_query(alert):
+            if query := _current_query(alert):
                 queries[alert.number] = query
-            if interest := current_interest(alert):
+            if interest := _current_interest(alert):
                 interests[alert.number] = interest
             needs_both = bool(query) and has_profile(fields)
             owner = sys.intern(fields["user"]), fields["name"]
@@ -160,14 +147,14 @@ class Matcher:
         return [match for match in matches if match[1].user in members]
 
 
-def current_query(alert: StoredAlert) -> bytes | None:
+def _current_query(alert: StoredAlert) -> bytes | None:
     """Compiled anew if another release stored it."""
     if not alert.query or is_current(alert.query):
         return alert.query
     return parse_query(alert.fields["query"], alert.fields.get("stemming")).compiled()
 
 
-def current_interest(alert: StoredAlert) -> Interest | None:
+def _current_interest(alert: StoredAlert) -> Interest | None:
     return Interest(**alert.interest) if alert.interest and has_profile(alert.fields) else None
 
 

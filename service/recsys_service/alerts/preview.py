@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from recsys.catalogue import Selection
-from recsys.routing.interest_index import scores_of_items
-from recsys.routing.interest_vectors import Vectors
+from recsys.routing.interest_index import InterestIndex, scores_of_items
+from recsys_service.alerts.arrivals import Arrivals
 from recsys_service.alerts.highlighting import words_of_matches
 from recsys_service.alerts.inbox import describe_match
 from recsys_service.alerts.learning import interest_of
 from recsys_service.alerts.matching import Limits
 from recsys_service.alerts.saving import check_examples
 from recsys_service.alerts.specs import AlertSpec, has_profile
-from recsys_service.following import as_document
 from recsys_service.readers import Reader
 from recsys_service.search import matching_items
 from recsys_service.service import Service
@@ -37,8 +36,8 @@ def preview_alert(service: Service, user: str, spec: AlertSpec, n: int) -> dict[
         newest, total = items[np.argsort(-catalogue.dates(items), kind="stable")[:n]].tolist(), len(items)
     ids = [catalogue.ids[item] for item in newest]
     stored = service.store.items.read(ids)
-    matches = [(place, (query, interest)) for place in range(len(ids))]
-    documents = list(map(as_document, stored))
-    words = words_of_matches(documents, lambda: Vectors.of(documents, reader.view.texts), matches)
+    (index := InterestIndex()).update({0: interest})
+    matches = [(place, 0) for place in range(len(ids))]
+    words = words_of_matches(Arrivals(service, stored), {0: query} if query else {}, index, matches)
     found = list(map(describe_match, ids, stored, words))
     return {"understood": query and str(query), "total": int(total), "items": found}

@@ -7,12 +7,9 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
-from recsys.routing.query import Compiled
-from recsys_profiles.alerts import StoredAlert
 from recsys_profiles.inboxes import Entry
-from recsys_service.alerts.highlighting import Grounds, words_of_matches
+from recsys_service.alerts.arrivals import Arrivals
 from recsys_service.alerts.learning import relearn_stale
-from recsys_service.alerts.matching import Arrivals, Match, current_interest, current_query
 from recsys_service.following import CONTENT
 from recsys_service.inputs import ItemInput
 from recsys_service.service import Service
@@ -67,32 +64,24 @@ def try_routing(service: Service, items: Sequence[ItemInput]) -> list[dict[str, 
 def _route(service: Service, rows: Sequence[tuple[str, int, dict[str, Any]]]) -> None:
     store, arrivals, now = service.store, Arrivals(service, [fields for _, _, fields in rows]), round(time.time(), 3)
     found = [
-        [match for match in matches if match[1].since < revision]
-        for (_, revision, _), matches in zip(rows, service.matcher.match(arrivals), strict=True)
+        (place, match)
+        for place, ((_, revision, _), matches) in enumerate(zip(rows, service.matcher.match(arrivals), strict=True))
+        for match in matches
+        if match[1].since < revision
     ]
-    stored = store.alerts.read(list({match[0] for own in found for match in own}))
-    grounds = {alert.number: _grounds(alert) for alert in stored}
-    by_user: defaultdict[tuple[int, str], list[Match]] = defaultdict(list)
-    for place, matches in enumerate(found):
-        for match in matches:
-            if match[0] in grounds:
-                by_user[place, match[1].user].append(match)
-    asked = [(place, grounds[match[0]]) for (place, _), own in by_user.items() for match in own]
-    words_of = iter(words_of_matches(arrivals.documents, lambda: arrivals.vectors, asked))
+    words_of = service.matcher.words(arrivals, [(place, match[0]) for place, match in found])
+    by_user: defaultdict[tuple[int, str], list[tuple[str, list[str], float]]] = defaultdict(list)
+    for (place, (_, alert, score)), words in zip(found, words_of, strict=True):
+        by_user[place, alert.user].append((alert.name, words, score))
     entries = defaultdict(list)
     for (place, user), own in by_user.items():
         names, words, total = [], [], 0.0
-        for _, alert, score in own:
-            names.append(alert.name)
-            words += next(words_of)
+        for name, own_words, score in own:
+            names.append(name)
+            words += own_words
             total += score
         words = list(dict.fromkeys(words))[:MOST_WORDS]
         entries[user].append(Entry(rows[place][0], sorted(names), words, round(total, 4), now))
     if users := store.inboxes.deliver(entries):
         store.agenda("deliveries").hasten(users, now)
         service.wake("deliver")
-
-
-def _grounds(alert: StoredAlert) -> Grounds:
-    query = current_query(alert)
-    return Compiled.of(query) if query else None, current_interest(alert)
