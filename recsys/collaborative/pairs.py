@@ -15,6 +15,7 @@ MOST_LINKS = 10_000_000
 
 FEWEST_EACH = 20
 _AHEAD = 4
+_FEW = 8  # one in so many
 
 GAPS = np.arange(-MAX_HISTORY, MAX_HISTORY + 1)
 """How many places after one row of a history another can come."""
@@ -77,7 +78,7 @@ def _link(
     (user_starts, users, items), (sizes, columns, values), top = histories, links, 0
     sums, met = np.zeros(len(targets), np.float32), np.empty(len(targets) + 1, np.uint32)
     for item in range(len(sources)):
-        met_count = np.uint64(0)
+        met_count, are_few_new = np.uint64(0), False
         for entry in range(item_starts[item], item_starts[item + 1]):
             row, coming = by_item[entry], by_item[min(entry + _AHEAD, len(by_item) - 1)]
             prefetch(users, coming)
@@ -85,13 +86,18 @@ def _link(
                 prefetch(items, near)
                 prefetch(weights, near)
             first, end = max(user_starts[users[row]], row + reach[0]), min(user_starts[users[row] + 1], row + reach[1])
-            weight = weights[row]
+            weight, before = weights[row], met_count
             for other in range(first, end):
                 target = np.uint32(items[np.uint64(other)])
                 part = weight * weights[np.uint64(other)] * closeness[np.uint64(other - row + MAX_HISTORY)]
-                met[met_count] = target  # and kept only if it is new: a branch here would be mispredicted
-                met_count += np.uint64((sums[target] == 0) & (part > 0))
+                # While many targets are new, a branch would be mispredicted. After that, it is the quicker way.
+                if not are_few_new:
+                    met[met_count] = target
+                    met_count += np.uint64((sums[target] == 0) & (part > 0))
+                elif sums[target] == 0 and part > 0:
+                    met[met_count], met_count = target, met_count + np.uint64(1)
                 sums[target] += part
+            are_few_new = _FEW * np.int64(met_count - before) < end - first
 
         # The row is a heap with its weakest link on top, which starts full of links of no strength.
         size = min(int(np.int64(met_count)), count)
