@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from recsys.blend.auto import Auto
 from recsys.catalogue import Catalogue
 from recsys.errors import NotFound
 from recsys.evaluation.comparing import check_length, compare
@@ -14,7 +15,7 @@ from recsys.evaluation.results import Evaluation
 from recsys.evaluation.splits import HIDDEN_SHARE
 from recsys.frames import Numbered, read_frames
 from recsys.profiles import Profile
-from recsys.ranking.recommender import AUTO, Page, Recommender, Request, Seen
+from recsys.ranking.recommender import AUTO, Recommender, Request, Seen
 from recsys.training import Fitted, Plan, train
 
 
@@ -44,13 +45,15 @@ class Engine:
         self._data, self._items = numbered.data.interactions, numbered.items
         self._stranger = Profile.liking([])
         self._recommender = Recommender(catalogue := Catalogue(map(str, numbered.items)), fitted.models)
+        self._nearest = cast(Auto, fitted.models[AUTO]).neighbours.nearest
         self._user_numbers = _Numbers(numbered.users, dict(zip(map(str, numbered.users), count())))
         self._item_numbers = _Numbers(numbered.items, catalogue.numbers)
 
     def recommend(self, user: Any, n: int = 10, *, model: str = AUTO, seen: Seen = "exclude") -> list[Scored]:
         """Best first. An unknown user gets what is popular."""
         request = Request(n=check_length(n), model=model, seen=seen)
-        return self._scored(self._recommender.recommend(self._profile(user), request))
+        ranking = self._recommender.recommend(self._profile(user), request).ranking
+        return self._scored(ranking.items, ranking.scores)
 
     def predict(self, user: Any, items: Any, *, model: str = AUTO) -> Any:
         """The rating that the user would give an item, or a list for several. NaN if nobody has rated anything."""
@@ -62,15 +65,18 @@ class Engine:
     def similar(self, item: Any, n: int = 10, *, model: str = AUTO) -> list[Scored]:
         if (number := self._item_numbers[item]) == len(self._items):
             raise NotFound(f"there is no item {item!r}")
-        request = Request(n=check_length(n), model=model)
-        return self._scored(self._recommender.similar(number, self._stranger, request))
+        nearest, likeness = self._nearest.row(number)
+        if check_length(n) <= len(nearest) and model == AUTO:  # nothing here is hidden, so the night's order stands
+            return self._scored(nearest[:n].tolist(), likeness[:n].tolist())
+        ranking = self._recommender.similar(number, self._stranger, Request(n=n, model=model)).ranking
+        return self._scored(ranking.items, ranking.scores)
 
     def _profile(self, user: Any) -> Profile:
         number = self._user_numbers[user]
         return self._stranger if number == self._data.user_count else self._data.profile(number)
 
-    def _scored(self, page: Page) -> list[Scored]:
-        pairs = zip(map(self._items.__getitem__, page.ranking.items), page.ranking.scores, strict=True)
+    def _scored(self, numbers: list[int], scores: list[float]) -> list[Scored]:
+        pairs = zip(map(self._items.__getitem__, numbers), scores, strict=True)
         return list(map(tuple.__new__, repeat(Scored), pairs))  # `Scored` itself is a function in Python
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 
 from recsys import arrays
@@ -10,7 +11,9 @@ from recsys.blend import neighbours
 from recsys.blend.neighbours import KEPT, NO_NEIGHBOURS
 from recsys.catalogue import Catalogue
 from recsys.content.latent import Latent
+from recsys.frames import read_frames
 from recsys.ranking.recommender import Recommender, Request
+from recsys.standalone import Engine
 from recsys.training import Plan, train
 from tests.library.data import GENRE_SIZE, dataset, genre_documents, genre_fans, profile, with_documents
 
@@ -68,3 +71,16 @@ def test_in_a_large_catalogue_the_best_known_items_get_them(monkeypatch):
     assert counts[has_them].min() >= counts[~has_them].max()
     for item in (has_them.argmax(), has_them.argmin()):
         assert_exact(auto, int(item))
+
+
+def test_the_library_gives_stored_neighbours_as_the_ranking_path_would():
+    rows = DATA.interactions
+    numbered = read_frames(pl.DataFrame({"user": rows.users, "item": rows.items}), None, {}, None, None)
+    fitted = train(numbered.data, Plan(seconds=0))
+    engine = Engine(numbered, fitted)
+    recommender = Recommender(Catalogue(map(str, numbered.items)), fitted.models)
+    for number, item in enumerate(numbered.items):
+        for n, model in ((1, "auto"), (KEPT, "auto"), (KEPT + 1, "auto"), (5, "popular")):
+            ranking = recommender.similar(number, profile([]), Request(n=n, model=model)).ranking
+            ids = [numbered.items[one] for one in ranking.items]
+            assert engine.similar(item, n, model=model) == list(zip(ids, ranking.scores, strict=True))
