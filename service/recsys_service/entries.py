@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recsys.catalogue import Item
+from recsys.catalogue import BARE, Item
 from recsys.profiles import Profile
 from recsys.scale import Scale
 from recsys_service.declared import members, sources_among
@@ -31,7 +31,8 @@ def as_entries(
     unread = [given["id"] for given, number in shown if not _has_opening(given, catalogue[number])]
     stored = dict(zip(unread, service.store.items.read(unread, ("text", "html")), strict=True))
     numbers = [number for _, number in shown]
-    sources, stars = _sources(service, reader, numbers), _stars(reader.profile(topic), numbers, scale)
+    sources = _sources(service, reader, numbers)
+    stars = _stars(reader.profile(topic), numbers, scale) if reader.has_met_any(numbers) else {}
     entries = []
     for given, number in shown:
         item, opening = catalogue[number], _opening(stored.get(given["id"], given), catalogue[number].title)
@@ -51,7 +52,7 @@ def as_entries(
 
 
 def _has_opening(given: Mapping[str, Any], item: Item) -> bool:
-    return "text" in given or bool(item.title and given.get("excerpt") is not None)
+    return item is BARE or "text" in given or bool(item.title and given.get("excerpt") is not None)
 
 
 def rating_of(stars: int, scale: Scale) -> float:

@@ -1,6 +1,6 @@
 """Whoever a list is for: their profile, and what they may and want to see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -63,6 +63,10 @@ class Reader:
         # What is unwanted under one topic may be the very point of another.
         attributes = self.stored.declared.get("attributes", {})
         return replace(profile, attributes=attributes, likes=likes, dislikes=tuple(sayings[0].get("dislikes", ())))
+
+    def has_met_any(self, items: Sequence[int]) -> bool:
+        """Far quicker than making a profile."""
+        return bool(np.equal.outer(items, records.unpack(self.stored.log)["item"]).any())
 
     def number(self, item: str) -> int | None:
         """None for an item that is unknown, or that this reader must not learn of."""

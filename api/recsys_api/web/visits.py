@@ -128,7 +128,7 @@ class Visit:
         return orjson.loads(base64.urlsafe_b64decode(packed + "==")) if is_ours else None
 
     def _seal(self, text: str) -> str:
-        return hmac.new(self.secret.encode(), text.encode(), "sha256").hexdigest()[:32]
+        return hmac.digest(self.secret.encode(), text.encode(), "sha256").hex()[:32]
 
 
 def _picked(kind: type[Checked], fields: Fields) -> Checked:
