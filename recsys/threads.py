@@ -6,8 +6,6 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, partial
-from itertools import pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -17,7 +15,7 @@ from recsys.arrays import Ints
 
 Result = TypeVar("Result")
 
-_SMALLEST_PART = 5000  # entries
+_SMALLEST_PART = 5000  # entries, which take longer than a thread does to start
 _MOST_PARTS = 16
 
 
@@ -31,13 +29,8 @@ def on_all_cores(starts: Ints, work: Callable[[int, int], Result]) -> list[Resul
     if count < 2:
         return [work(0, len(starts) - 1)]
     ends = [0, *starts.searchsorted(np.arange(1, count) * starts[-1] // count).tolist(), len(starts) - 1]
-    return results([Task(_helpers(), partial(work, first, end)) for first, end in pairwise(ends)])
-
-
-@cache
-def _helpers() -> Executor | None:
-    """They are kept, since a thread takes as long to start as a small part does."""
-    return ThreadPoolExecutor(cores() - 1) if cores() > 1 else None
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(work, ends, ends[1:]))
 
 
 @contextmanager
