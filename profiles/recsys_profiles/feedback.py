@@ -23,6 +23,7 @@ Mode = Literal["add", "add known", "import", "merge"]
 
 _ADD = Script.named("add_feedback")
 _REMOVE = Script.named("remove_feedback", frees_memory=True)
+_IMPORTED_USER_ROWS = 20  # an import goes through the whole of each log, of which the length is not known here
 
 
 class Addition(NamedTuple):
@@ -72,6 +73,7 @@ class FeedbackLogs:
         name, by_shard, parts = receipt_name(), defaultdict(list), []
         for addition in additions:
             by_shard[keys.shard_of(addition.user)].append(addition)
+        user_rows = _IMPORTED_USER_ROWS if mode == "import" else 1
         shared = ("receipt:" + name.hex(), "users", "counts", "learners", "stale")
         for shard, group in by_shard.items():
             touched: list[Argument] = [keys.in_shard(shard, part) for part in shared]
@@ -81,7 +83,7 @@ class FeedbackLogs:
                 touched += (log_start + user, notes_start + user, ids_start + user)
                 arguments += (user, packed, orjson.dumps(notes, option=orjson.OPT_NON_STR_KEYS) if notes else b"")
                 size += len(packed)
-            parts.append(Part(shard, touched, arguments, len(group) + size // records.RECORD.itemsize))
+            parts.append(Part(shard, touched, arguments, len(group) * user_rows + size // records.RECORD.itemsize))
         return sum(run_parts(self._redis, _ADD, (mode, now, name, origin), parts))
 
     def remove(self, user: str, history: History, serials: Sequence[int]) -> None:

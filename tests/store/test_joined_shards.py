@@ -9,6 +9,7 @@ import pytest
 from recsys_profiles import keys
 from recsys_profiles.attempts import Attempts
 from recsys_profiles.batches import MOST_ROWS
+from recsys_profiles.connection import Refused
 from recsys_profiles.feedback import Addition
 from recsys_profiles.impressions import Impression
 from recsys_profiles.inboxes import Entry
@@ -87,3 +88,22 @@ def test_a_log_that_grows_by_events_takes_little_more_memory_than_its_records(se
     (log,) = service.store.feedback.logs(["ann"])
     assert log["item"].tolist() == np.arange(100, 3000, 100).repeat(100).tolist()
     assert log["serial"].tolist() == list(range(1, 2901))
+
+
+def test_a_call_that_fails_halfway_adds_nothing_twice_when_it_is_repeated(plain):
+    (store, client), attempts = plain, Attempts()
+    users = list({keys.shard_of(user): user for user in USERS}.values())
+    batch = [Addition(user, np.array([(1, 1, 0, 1, 5, 0)], RECORD).tobytes()) for user in users]
+    client.set(damaged := keys.of_user(sorted(users, key=keys.shard_of)[50], "log"), bytes(20))
+    with pytest.raises(Refused, match="unknown format"):
+        attempts.run(lambda: store.feedback.add(batch, 9))
+    client.delete(damaged)
+    assert attempts.run(lambda: store.feedback.add(batch, 9)) == len(users)
+    assert set(map(len, store.feedback.logs(users))) == {1}
+
+
+def test_an_import_gives_each_call_few_users(plain):
+    store, client = plain
+    batch = [Addition(user, np.array([(1, 1, 0, 1, 5, 1)], RECORD).tobytes()) for user in USERS]
+    assert store.feedback.add(batch, 9, "import") == len(USERS)
+    assert calls(client) >= len(USERS) / 50

@@ -1,6 +1,6 @@
 -- Adds records to users' logs, and returns how many were new.
--- KEYS: for each shard this call's receipt (the first is used), its users and counts, its learners and those of them
--- who are stale, then for each user their log, notes and ids.
+-- KEYS: for each shard this call's receipt, its users and counts, its learners and those of them who are stale, then
+-- for each user their log, notes and ids.
 -- ARGV: the mode, the time now, a random name for new logs, the origin, then for each shard a count, and for each of
 -- that many users their id, records, and notes by place as JSON, or '' for none.
 --   add:    every event is new. A repeat of this very call finds its receipt.
@@ -132,26 +132,30 @@ local function add(users, user, log_key, notes_key, ids_key, new, notes)
   return size, size - #replaced
 end
 
-local receipt = KEYS[1]
-local taken = redis.call('GET', receipt)
-if taken then return tonumber(taken) end
-if mode == 'add known' and redis.call('EXISTS', KEYS[3]) == 0 then return -1 end
-taken = 0
-local key, at = 1, 5
-while KEYS[key] do
-  local users, counts, learners, stale = unpack(KEYS, key + 1, key + 4)
-  local count, growth = tonumber(ARGV[at]), 0
+-- The shard's keys start at KEYS[key], and its first user at ARGV[at].
+local function add_to_shard(key, at, count)
+  local receipt, users, counts, learners, stale = unpack(KEYS, key, key + 4)
+  local taken, growth = redis.call('GET', receipt), 0
+  if taken then return tonumber(taken) end
+  if mode == 'add known' and redis.call('EXISTS', counts) == 0 then return -1 end
+  taken = 0
   local has_learners = count == 1 or redis.call('EXISTS', learners) == 1 -- for one user, not worth asking
-  key, at = key + 5, at + 1
-  for _ = 1, count do
+  for own = key + 5, key + 4 + 3 * count, 3 do
     local user, notes = ARGV[at], ARGV[at + 2] == '' and NOTHING or cjson.decode(ARGV[at + 2])
-    local new, grown = add(users, user, KEYS[key], KEYS[key + 1], KEYS[key + 2], ARGV[at + 1], notes)
-    taken, growth, key, at = taken + new, growth + grown, key + 3, at + 3
+    local new, grown = add(users, user, KEYS[own], KEYS[own + 1], KEYS[own + 2], ARGV[at + 1], notes)
+    taken, growth, at = taken + new, growth + grown, at + 3
     if new > 0 and has_learners and redis.call('SISMEMBER', learners, user) == 1 then
       redis.call('HINCRBY', stale, user, '1')
     end
   end
   if growth ~= 0 then redis.call('HINCRBY', counts, 'feedback', string.format('%d', growth)) end
+  if mode:sub(1, 3) == 'add' then redis.call('SET', receipt, string.format('%d', taken), 'EX', '60') end
+  return taken
 end
-if mode:sub(1, 3) == 'add' then redis.call('SET', receipt, taken, 'EX', '60') end
+
+local taken, key, at = 0, 1, 5
+while KEYS[key] do
+  local count = tonumber(ARGV[at])
+  taken, key, at = taken + add_to_shard(key, at + 1, count), key + 5 + 3 * count, at + 1 + 3 * count
+end
 return taken
