@@ -32,7 +32,7 @@ def as_entries(
     stored = dict(zip(unread, service.store.items.read(unread, ("text", "html")), strict=True))
     numbers = [number for _, number in shown]
     sources = _sources(service, reader, numbers)
-    stars = _stars(reader.profile(topic), numbers, scale) if reader.has_met_any(numbers) else {}
+    stars = _stars(reader.profile(topic), numbers, scale) if reader.may_have_met(numbers) else {}
     entries = []
     for given, number in shown:
         item, opening = catalogue[number], _opening(stored.get(given["id"], given), catalogue[number].title)

@@ -64,9 +64,10 @@ class Reader:
         attributes = self.stored.declared.get("attributes", {})
         return replace(profile, attributes=attributes, likes=likes, dislikes=tuple(sayings[0].get("dislikes", ())))
 
-    def has_met_any(self, items: Sequence[int]) -> bool:
-        """Far quicker than making a profile."""
-        return bool(np.equal.outer(items, records.unpack(self.stored.log)["item"]).any())
+    def may_have_met(self, items: Sequence[int]) -> bool:
+        """Any of these. It is far quicker than making a profile."""
+        met = records.unpack(self.stored.log)["item"]
+        return len(met) > LONG_HISTORY or bool(np.equal.outer(items, met).any())
 
     def number(self, item: str) -> int | None:
         """None for an item that is unknown, or that this reader must not learn of."""

@@ -42,6 +42,22 @@ def test_an_item_reaches_an_inbox_once_with_all_its_alerts_and_words(api, inbox)
     assert [alert.matches for alert in replies.Alerts.model_validate(api.get("/alerts")).alerts] == [2, 1, 2]
 
 
+def test_an_alert_that_is_deleted_while_items_are_matched_delivers_none_of_them(service, api, inbox, monkeypatch):
+    for name in ("kept", "deleted"):
+        api.put(f"/users/ann/alerts/{name}", {"query": "goat"})
+    api.post("/items", {"id": "a", "text": "goat"})
+    match = service.matcher.match
+
+    def match_and_delete(arrivals):
+        found = match(arrivals)
+        api.delete("/users/ann/alerts/deleted")
+        return found
+
+    monkeypatch.setattr(service.matcher, "match", match_and_delete)
+    assert inbox() == {"a": ["kept"]}
+    assert api.put("/users/ann/alerts/deleted", {"query": "goat"})["matches"] == 0
+
+
 def test_a_crash_before_the_step_is_noted_delivers_nothing_twice(service, api, inbox, monkeypatch):
     api.put("/users/ann/alerts/goats", {"query": "goat"})
     api.post("/items", {"id": "a", "text": "goat"})

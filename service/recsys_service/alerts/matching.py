@@ -101,6 +101,12 @@ class Matcher:
             found.append(self._visible(row["audiences"], matches) if row.get("audiences") else matches)
         return found
 
+    def without_ended(self, found: list[list[Match]]) -> list[list[Match]]:
+        """Less the matches of alerts that have been deleted or paused meanwhile."""
+        self.catch_up()
+        with self._lock:
+            return [[match for match in matches if match[0] in self._alerts] for matches in found]
+
     def words(self, arrivals: Arrivals, matches: Sequence[tuple[int, int]]) -> list[list[str]]:
         """What made each item, by its place, match an alert."""
         queries = self._queries.queries({alert for _, alert in matches})

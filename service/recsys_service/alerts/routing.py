@@ -63,12 +63,8 @@ def try_routing(service: Service, items: Sequence[ItemInput]) -> list[dict[str, 
 
 def _route(service: Service, rows: Sequence[tuple[str, int, dict[str, Any]]]) -> None:
     store, arrivals, now = service.store, Arrivals(service, [fields for _, _, fields in rows]), round(time.time(), 3)
-    found = [
-        (place, match)
-        for place, ((_, revision, _), matches) in enumerate(zip(rows, service.matcher.match(arrivals), strict=True))
-        for match in matches
-        if match[1].since < revision
-    ]
+    by_item = service.matcher.without_ended(service.matcher.match(arrivals))
+    found = [(place, match) for place, own in enumerate(by_item) for match in own if match[1].since < rows[place][1]]
     words_of = service.matcher.words(arrivals, [(place, match[0]) for place, match in found])
     by_user: defaultdict[tuple[int, str], list[tuple[str, list[str], float]]] = defaultdict(list)
     for (place, (_, alert, score)), words in zip(found, words_of, strict=True):
