@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from recsys.arrays import Bools, Floats, Ints, pick
 from recsys.best import best_places, top_items
-from recsys.blend.item_map import ItemMap
+from recsys.blend.item_map import ItemMap, describe_by_topics
 from recsys.blend.kernels import add_facts, gather, joined, leading, nearness, standardise
 from recsys.blend.kindred import Kindred
 from recsys.blend.network import ABSENT
@@ -46,7 +46,8 @@ class Recipe:
     def columns(self) -> dict[str, slice]:
         """Each scorer's place in a row of features.
 
-        A row has the tallies over their tops, the item's and the user's facts, the pulls, the raw tallies, and the map.
+        A row has the tallies over their tops, the item's and the user's facts, the pulls, the raw tallies, and the
+        nearness on the map and by topics.
         """
         columns, at = {}, 0
         for name, rows in self.tallied.items():
@@ -68,6 +69,7 @@ class Panel:
     yardstick: NDArray[np.int64]  # items against whose scores each user's scores are measured
     kindred: Kindred
     item_map: ItemMap | None = None  # only where there is a network to read it
+    compares_topics: bool = False  # likewise, and only if the texts have topics
 
     def with_texts(self, texts: Texts) -> Self:
         return replace(self, texts=texts, scorers={name: one.with_texts(texts) for name, one in self.scorers.items()})
@@ -123,13 +125,16 @@ class Evidence:
 
     def features(self, items: Ints) -> Features:
         recipe, trends, items = self.recipe, self.panel.trends, items.astype(np.int64, copy=False)
-        item_map = self.panel.item_map
-        table = np.full((len(items), recipe.raw + len(self._tops) + ItemMap.WIDTH * bool(item_map)), ABSENT, np.float32)
+        panel, mapped = self.panel, recipe.raw + len(self._tops)
+        width = mapped + ItemMap.WIDTH * (bool(panel.item_map) + panel.compares_topics)
+        table = np.full((len(items), width), ABSENT, np.float32)
         for rows, first in zip(self._tallies, self._firsts, strict=True):
             gather(rows, trends.places, items, first, recipe.raw, self._tops, table)
         add_facts(self._tops, self.rough, trends.facts, trends.of_user(self.profile), items, table)
-        if item_map:
-            item_map.describe(self.profile, items, table)
+        if panel.item_map:
+            panel.item_map.describe(self.profile, items, table, mapped)
+        if panel.compares_topics:
+            describe_by_topics(panel.texts, self.profile, items, table, width - ItemMap.WIDTH)
         is_old = table[:, len(self._tops)] > 0
         parts, is_known = {}, is_old.copy()
         asked = recipe.pulls | ({} if is_old.all() else recipe.for_new_items)

@@ -1,4 +1,4 @@
-"""A map on which items lie close together if they keep the same company in users' histories."""
+"""How near items lie to a user's history: on a map of the company that they keep in histories, and by their topics."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from recsys.arrays import Floats, Ints, vectorised
 from recsys.collaborative.item_links import interest_in
 from recsys.collaborative.sequence import Sequence
+from recsys.content.texts import Texts
 from recsys.profiles import Profile
 from recsys.sparse import read_only
 
@@ -40,17 +41,27 @@ class ItemMap:
             directions[:] = places / np.linalg.norm(places, axis=1, keepdims=True).clip(min=1e-9)
         return cls(read_only(directions))
 
-    def describe(self, profile: Profile, items: Ints, table: Floats) -> None:
-        """Fill the last columns: the items' mean cosines with the history, from short memory to long, and their highest
+    def describe(self, profile: Profile, items: Ints, table: Floats, first: int) -> None:
+        """Fill `WIDTH` columns: the items' mean cosines with the history, from short memory to long, and their highest
         with its last few items.
         """
-        history = profile.items[interest_in(profile) > 0][: -_HISTORY - 1 : -1]
-        _describe(self.directions, history.astype(np.int64), _FADING, items, table)
+        _describe(self.directions, _newest_first(profile), _FADING, items, table, first)
+
+
+def describe_by_topics(texts: Texts, profile: Profile, items: Ints, table: Floats, first: int) -> None:
+    """As `ItemMap.describe`. It finds a taste for a genre or a period at a small part of a text filter's cost."""
+    history = _newest_first(profile)
+    directions, places = read_only(texts.topics(np.append(history, items))), np.arange(len(history) + len(items))
+    _describe(directions, places[: len(history)], _FADING, places[len(history) :], table, first)
+
+
+def _newest_first(profile: Profile) -> Ints:
+    return profile.items[interest_in(profile) > 0][: -_HISTORY - 1 : -1].astype(np.int64)
 
 
 @vectorised
-def _describe(directions: Floats, newest_first: Ints, fading: Floats, items: Ints, table: Floats) -> None:
-    ways, size, first = len(fading), directions.shape[1], table.shape[1] - len(fading) - 1
+def _describe(directions: Floats, newest_first: Ints, fading: Floats, items: Ints, table: Floats, first: int) -> None:
+    ways, size = len(fading), directions.shape[1]
     aims, totals = np.zeros((ways + _LAST_FEW, size), np.float32), np.full(ways, 1e-9, np.float32)
     for back, own in enumerate(newest_first):
         for way in range(ways):

@@ -83,7 +83,8 @@ def make_panel(scorers: dict[str, Model[Any]], data: Dataset, mapped: bool) -> P
     trends = Trends.fit(data.interactions)
     kindred = Kindred(read_only(np.flatnonzero(trends.trust)))
     item_map = ItemMap.fit(scorers["sequence"]) if mapped else None  # type: ignore[arg-type]
-    return Panel(scorers, trends, data.texts, np.array(yardstick, np.int64), kindred, item_map)
+    compares_topics = mapped and data.texts.lsa.trust > 0
+    return Panel(scorers, trends, data.texts, np.array(yardstick, np.int64), kindred, item_map, compares_topics)
 
 
 def make_auto(panel: Panel, learned: Learned, rating_shares: dict[str, float], data: Dataset) -> Auto:

@@ -13,7 +13,7 @@ from recsys.best import best_places, top_items
 from recsys.blend.boosting import best_corrections
 from recsys.blend.descent import fit_network
 from recsys.blend.holdout import HoldOut
-from recsys.blend.item_map import ItemMap
+from recsys.blend.item_map import ItemMap, describe_by_topics
 from recsys.blend.kernels import leading
 from recsys.blend.kindred import Kindred
 from recsys.blend.lists import Lists
@@ -129,6 +129,33 @@ def test_a_planted_sequence_is_continued(series):
 def test_neighbours_in_histories_are_neighbours_on_the_map(series):
     directions = ItemMap.fit(series[1].models["sequence"]).directions
     assert (directions[50] @ directions[[49, 51]].T).min() > 0.7 > 0.3 > (directions[50] @ directions[100:].T).max()
+
+
+def test_items_of_a_genre_in_the_history_are_near_by_their_topics_even_if_they_are_new():
+    documents = genre_documents(120)
+    texts = Texts.fit(documents).with_documents({120: documents[25]})
+    items, table = np.array([5, 25, 120, 45, 121]), np.zeros((5, 1 + ItemMap.WIDTH), np.float32)
+    describe_by_topics(texts, profile(clicks([*range(6, 16), 21, 22])), items, table, 1)
+    _, lately, _, ever, nearest = table.T
+    assert lately[[1, 2]].min() > lately[0] > lately[3]
+    assert ever[0] > ever[[1, 2]].max() > ever[3]
+    assert nearest[:3].min() > nearest[3]
+    assert not table[:, 0].any()
+    assert not table[4].any()
+
+
+def test_a_blend_that_compares_topics_is_stored_and_serves_the_same(tmp_path):
+    """Each user takes four items from each of three genres in turn."""
+    random = np.random.default_rng(0)
+    visits = [[genre * 20 + random.choice(20, 4, replace=False) for genre in random.choice(30, 3)] for _ in range(400)]
+    users = [clicks(np.concatenate(own), 100 * user) for user, own in enumerate(visits)]
+    fitted = train(data := with_documents(dataset(users, 600), genre_documents(600)), QUICK)
+    assert fitted.models["auto"].panel.compares_topics
+    snapshot.save(fitted.models, tmp_path / "saved")
+    loaded = replace(fitted, models=snapshot.load(tmp_path / "saved"))
+    visitor = profile(clicks([101, 105, 110, 118, 41, 47]))
+    assert listed(loaded, data, visitor) == listed(fitted, data, visitor)
+    assert {item // 20 for item in listed(loaded, data, visitor, n=5)} == {2}
 
 
 def test_the_hold_out_hides_each_answer_from_its_question(series):
