@@ -15,8 +15,7 @@ from recsys.frames import Numbered
 from recsys.profiles import user_key
 from recsys_profiles import records
 from recsys_service.following import as_document, follow_items, read_documents
-from recsys_service.importing import without_repeated_ids
-from recsys_service.inputs import merge_changes
+from recsys_service.importing import changes_in_file, without_repeated_ids
 from recsys_service.lessons import Lessons
 from recsys_service.reading.feedback import read_feedback
 from recsys_service.reading.options import ReadOptions
@@ -64,7 +63,7 @@ def read_files(settings: Settings, path: Path, items: Path | None, options: Read
     if items:
         described = read_items(items, ReadOptions())
         notes += [f"{items.name}: {note}" for note in described.notes]
-        for item, given in merge_changes(described.rows):
+        for item, given in changes_in_file(described.rows):
             documents[item] = as_document({name: value for name, value in given.items() if value})
         if documents.keys().isdisjoint(rows["item"].unique()):
             raise InvalidInput(f"no id in {items.name} is that of an item in {path.name}")

@@ -19,6 +19,7 @@ MAX_EVENT_LENGTH = 64
 MAX_TEXT_LENGTH = 2_000_000
 MAX_LINE_LENGTH = 10_000
 MAX_LIST_LENGTH = 5000
+MAX_ATTRIBUTES = 500
 MAX_BATCH_ROWS = 10_000
 MAX_BATCH_BYTES = 32 * 2**20
 MAX_USER_BYTES = 4 * 2**20  # JSON can take 30 times its size in memory
@@ -128,4 +129,4 @@ Attribute = Annotated[
     AfterValidator(_check_attribute),
     WithJsonSchema({"anyOf": [*_SCALAR, {"type": "array", "items": {"anyOf": _SCALAR}}]}),
 ]
-Attributes = Annotated[dict[Name, Attribute | None], Field(max_length=500)]
+Attributes = Annotated[dict[Name, Attribute | None], Field(max_length=MAX_ATTRIBUTES)]

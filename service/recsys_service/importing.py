@@ -1,8 +1,9 @@
 """Writing checked files into the store. Importing the same rows again changes nothing."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,8 +14,8 @@ from recsys_profiles.feedback import Addition, Note
 from recsys_profiles.names import MAX_TOPICS
 from recsys_profiles.records import NO_TIME, RECORD
 from recsys_service.feedback import NOTED, number_events, number_topics
-from recsys_service.fields import now_microseconds
-from recsys_service.inputs import Change, ItemInput, UserInput, merge_changes
+from recsys_service.fields import MAX_ATTRIBUTES, now_microseconds
+from recsys_service.inputs import Change, ItemInput, UserInput
 from recsys_service.items import KEPT, archived
 from recsys_service.service import Service
 
@@ -68,13 +69,44 @@ def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, a
 
 def import_items(service: Service, items: Sequence[ItemInput], advance: Advance) -> int:
     """Returns how many items are new or different."""
-    now = now_microseconds()
-    changes = ((item, fields | KEPT | archived(fields, now)) for item, fields in merge_changes(items))
-    return in_parts(changes, lambda part: service.store.items.put(part, now), advance)
+    store, now = service.store, now_microseconds()
+
+    def write(part: Sequence[Change]) -> int:
+        stored = store.items.read([item for item, _ in part], ("attributes", "published", "archived"))
+        changes = []
+        for (item, fields), old in zip(part, stored, strict=True):
+            is_undated = "published" not in old and "published" not in fields
+            mark = {"archived": old.get("archived")} if is_undated else archived(old | fields, now)
+            changes.append((item, _with_other_attributes(item, fields, old) | KEPT | mark))
+        return store.items.put(changes, now)
+
+    return in_parts(changes_in_file(items), write, advance)
 
 
 def import_users(service: Service, users: Sequence[UserInput], advance: Advance) -> int:
-    return in_parts(merge_changes(users), service.store.users.change, advance)
+    def write(part: Sequence[Change]) -> int:
+        rows = zip(part, service.store.users.declared([user for user, _ in part]), strict=True)
+        return service.store.users.change([(user, _with_other_attributes(user, own, old)) for (user, own), old in rows])
+
+    return in_parts(changes_in_file(users), write, advance)
+
+
+def changes_in_file(rows: Iterable[ItemInput | UserInput]) -> Iterable[Change]:
+    """One for each id, with the effect of all its rows in turn."""
+    merged: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        earlier = merged.get(row.id, {})
+        merged[row.id] = earlier | _with_other_attributes(row.id, row.changes(), earlier)
+    return merged.items()
+
+
+def _with_other_attributes(owner: str, fields: dict[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
+    """In a file each attribute has a column of its own, and an empty cell changes nothing."""
+    if "attributes" not in fields or not old.get("attributes"):
+        return fields
+    if len(attributes := old["attributes"] | (fields["attributes"] or {})) > MAX_ATTRIBUTES:
+        raise InvalidInput(f"{owner!r} would have more than {MAX_ATTRIBUTES} attributes", field="attributes")
+    return fields | {"attributes": attributes}
 
 
 def in_parts(changes: Iterable[Change], write: Callable[[Sequence[Change]], int], advance: Advance) -> int:

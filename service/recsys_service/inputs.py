@@ -1,6 +1,5 @@
 """Items, users and feedback as they are given to us, over HTTP or in a file."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
 
@@ -116,14 +115,6 @@ class UserChanges(Changes):
 
 class UserInput(UserChanges):
     id: Id
-
-
-def merge_changes(rows: Iterable[ItemInput | UserInput]) -> list[Change]:
-    """One change for each id, with the effect of all its rows in turn."""
-    merged: dict[str, dict[str, Any]] = {}
-    for row in rows:
-        merged.setdefault(row.id, {}).update(row.changes())
-    return list(merged.items())
 
 
 class VisitorFeedback(Input):

@@ -8,7 +8,7 @@ from recsys.errors import NotFound
 from recsys_service import declared
 from recsys_service.callers import OPERATOR, Caller
 from recsys_service.fields import format_time, now_microseconds
-from recsys_service.inputs import ItemChanges, ItemInput, merge_changes
+from recsys_service.inputs import ItemChanges, ItemInput
 from recsys_service.service import Service
 
 TIMES = ("published", "expires", "added", "lapsed")
@@ -21,7 +21,10 @@ KEPT: dict[str, Any] = {"kept": True, "lapsed": None, "archived": None}
 
 def put_items(service: Service, items: Sequence[ItemInput]) -> int:
     """Returns how many items are new or different."""
-    new = service.store.items.put([(item, fields | KEPT) for item, fields in merge_changes(items)], now_microseconds())
+    changes: dict[str, dict[str, Any]] = {}
+    for item in items:
+        changes.setdefault(item.id, dict(KEPT)).update(item.changes())
+    new = service.store.items.put(list(changes.items()), now_microseconds())
     service.wake_routing()
     return new
 

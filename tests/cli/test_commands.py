@@ -67,3 +67,14 @@ def test_settings_come_from_the_file_unless_the_environment_has_them(run, tmp_pa
     assert run("key", RECSYS_CONFIG=str(config), RECSYS_API_KEY="from-env") == "from-env\n"
     config.write_text("api_kye = 1")
     assert "api_kye" in run("key", succeeds=False, RECSYS_CONFIG=str(config))
+
+
+@pytest.mark.parametrize("kind", ["items", "users"])
+def test_a_later_file_or_row_changes_only_the_attributes_that_it_fills(run, api, tmp_path, kind):
+    def load(text):
+        (tmp_path / "file.csv").write_text(text)
+        run("import", kind, tmp_path / "file.csv")
+        return api.get(f"/{kind}/k1")["attributes"]
+
+    assert load("id,price,stock,colour\nk1,10,,red\nk1,,3,\n") == {"price": 10, "stock": 3, "colour": "red"}
+    assert load("id,price,stock\nk1,12,\n") == {"price": 12, "stock": 3, "colour": "red"}
