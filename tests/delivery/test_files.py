@@ -8,6 +8,7 @@ import pytest
 import rispy
 
 from recsys_service.delivery.channels import follow_link
+from recsys_service.fields import DAY
 
 SHEET = """\
 Patron,Alert name,Search,Keywords,Language,E-mail,Frequency
@@ -79,6 +80,32 @@ def test_a_spreadsheet_makes_alerts_and_digests(service, api, load, run, arrive)
         follow_link(service, channel, "unsubscribe")
     assert "has unsubscribed" in load(SHEET)
     assert {state for _, _, state in digests()} == {"unsubscribed"}
+
+
+@pytest.mark.parametrize(
+    ("addresses", "expected"),
+    [
+        ("new new two", {"new": "ab", "two": "c"}),
+        ("one new two", {"one": "a", "new": "b", "two": "c"}),
+        ("two one one", {"one": "bc", "two": "a"}),
+        ("two two two", {"two": "abc"}),
+    ],
+)
+def test_an_alert_that_a_file_moves_takes_its_waiting_matches_along(load, mailbox, arrive, work, addresses, expected):
+    def sheet(addresses):
+        rows = zip("abc", addresses.split(), strict=True)
+        return "user,name,query,email\n" + "".join(f"ann,{name},x,{to}@example.org\n" for name, to in rows)
+
+    load(sheet("one one two"))
+    for name in "abc":
+        arrive("ann", f"item-{name}", alert=name)
+    for _ in range(2):
+        load(sheet(addresses))
+    for days in (8, 16):
+        work(days * DAY)
+    sent = [(mail["To"].partition("@")[0], mail.get_body("plain").get_content()) for mail in mailbox.mails]
+    found = [(to, "".join(name for name in "abc" if f"item-{name}" in text)) for to, text in sent]
+    assert sorted(found) == sorted(expected.items())
 
 
 def test_a_wrong_row_is_named_and_nothing_is_written(load, run):

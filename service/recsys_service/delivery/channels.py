@@ -31,17 +31,23 @@ class Retry(Input):
 
 def add_channel(service: Service, user: str, spec: ChannelSpec, caller: Caller = OPERATOR) -> dict[str, Any]:
     """It carries what reaches the inbox from now on. Its secret, if it has one, is in this reply only."""
-    store, now = service.store, time.time()
+    store = service.store
     if len(store.channels.of([user])) >= MAX_CHANNELS:
         raise InvalidInput(f"a user has at most {MAX_CHANNELS} channels: remove one first", field="user")
     if unknown := set(spec.alerts) - store.alerts.numbers_of([user])[0].keys():
         raise InvalidInput(f"the user has no alert {min(unknown)!r}", field="alerts")
+    fields = (channel := start_channel(service, user, spec, caller)).fields
+    return describe(service, channel) | ({"secret": fields["secret"]} if "secret" in fields else {})
+
+
+def start_channel(service: Service, user: str, spec: ChannelSpec, caller: Caller = OPERATOR) -> Channel:
+    store, now = service.store, time.time()
     fields = spec.start(service, user, caller) | {"kind": spec.kind, "spec": spec.model_dump(), "created": now}
     fields |= {"place": store.inboxes.counts(user)[0]} | ({"round": spec.next_round(now)} if spec.days else {})
     store.users.change([(user, {})])
     store.channels.add(channel := Channel(user, secrets.token_hex(12), fields))
     _wake(service, channel)
-    return describe(service, channel) | ({"secret": fields["secret"]} if "secret" in fields else {})
+    return channel
 
 
 def list_channels(service: Service, user: str) -> list[dict[str, Any]]:

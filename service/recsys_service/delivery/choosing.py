@@ -16,7 +16,7 @@ _AT_ONCE = 50
 
 
 def unconsidered(service: Service, channel: Channel) -> Iterator[Entry]:
-    """Those that the channel `carried` along from another inbox, and those beyond its `place` in this one."""
+    """Those that the channel `carried` along from another channel or inbox, and those beyond its `place`."""
     inboxes, fields = service.store.inboxes, channel.fields
     carried = [
         entry for entry in inboxes.get(channel.user, fields.get("carried", [])) if entry.serial <= fields["place"]

@@ -2,19 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import permutations
 
 from recsys.errors import InvalidInput
 from recsys_profiles.channels import Channel
 from recsys_service.alerts.saving import MAX_ALERTS, as_given, save_alerts
-from recsys_service.delivery.channels import MAX_CHANNELS, add_channel
+from recsys_service.delivery.channels import MAX_CHANNELS, start_channel
 from recsys_service.delivery.digests import Digest
 from recsys_service.delivery.kinds import spec_of
 from recsys_service.delivery.mailing import missing_settings
+from recsys_service.delivery.moving import pass_on
 from recsys_service.importing import Advance
 from recsys_service.reading.alerts import AlertRow
 from recsys_service.service import Service
 
 _AT_ONCE = 1000
+
+
+@dataclass
+class _Move:
+    """What happens to one user's digests."""
+
+    user: str
+    held: list[tuple[Channel, set[str]]] = field(default_factory=list)  # each with the alerts that it is to have
+    added: list[Digest] = field(default_factory=list)
 
 
 class AlertImport:
@@ -25,8 +37,7 @@ class AlertImport:
             raise InvalidInput(f"{cause}; or leave the addresses out with --column address=")
         self._service, self._count = service, len(rows)
         self._new: list[AlertRow] = []
-        self._added: list[tuple[str, Digest]] = []
-        self._changed: list[tuple[Channel, list[str]]] = []
+        self._moves: list[_Move] = []
         self._mailed_anew: set[tuple[str, str]] = set()
         self.notes: list[str] = []
         by_user = defaultdict(list)
@@ -38,19 +49,27 @@ class AlertImport:
 
     def write(self, advance: Advance) -> int:
         """Returns how many rows changed anything."""
-        channels = self._service.store.channels
         advance(self._count - len(self._new))
         for start in range(0, len(self._new), _AT_ONCE):
             save_alerts(self._service, part := [row.alert for row in self._new[start : start + _AT_ONCE]])
             advance(len(part))
-        for channel, names in self._changed:
-            if names:
-                channels.amend(channel, {"spec": channel.fields["spec"] | {"alerts": names}})
-            else:
-                channels.remove(channel)
-        for user, digest in self._added:
-            add_channel(self._service, user, digest)
+        for move in self._moves:
+            self._move(move)
         return len(self._mailed_anew | {(row.alert.user, row.alert.name) for row in self._new})
+
+    def _move(self, move: _Move) -> None:
+        """Nothing is taken from a digest before its waiting matches have their new place."""
+        service, had = self._service, {channel.id: set(channel.fields["spec"]["alerts"]) for channel, _ in move.held}
+        leaving = set().union(*(had[channel.id] - names for channel, names in move.held))
+        homes = move.held + [(start_channel(service, move.user, spec), set(spec.alerts)) for spec in move.added]
+        for (source, kept), (target, names) in permutations(homes, 2):
+            if moved := (had.get(source.id, set()) - kept) & names:
+                pass_on(service, source, target, moved, had.get(target.id, set()) - leaving)
+        for channel, names in move.held:
+            if not names:
+                service.store.channels.remove(channel)
+            elif names != had[channel.id]:
+                service.store.channels.amend(channel, {"spec": channel.fields["spec"] | {"alerts": sorted(names)}})
 
     def _plan_alerts(self, user: str, rows: Sequence[AlertRow]) -> None:
         held = {alert.fields["name"]: as_given(alert) for alert in self._service.store.alerts.of(user)}
@@ -74,19 +93,20 @@ class AlertImport:
                 self.notes.append(f"{row.digest.address} has unsubscribed, and gets no digest of {row.alert.name!r}")
             elif row.digest:
                 wanted[_terms(row.digest)].add(row.alert.name)
-        named, count = {row.alert.name for row in rows}, len(channels)
+        named, count, move = {row.alert.name for row in rows}, len(channels), _Move(user)
         for channel, spec in held:
             if spec.confirmed and "held" not in channel.fields:
                 names = set(spec.alerts) - named | wanted.pop(_terms(spec), set())
-                if spec.alerts and names != set(spec.alerts):
-                    self._changed.append((channel, sorted(names)))
+                if spec.alerts:
+                    move.held.append((channel, names))
                     self._mailed_anew |= {(user, name) for name in names ^ set(spec.alerts)}
                     count -= not names
         if count + len(wanted) > MAX_CHANNELS:
             raise InvalidInput(f"{user!r} would have more than {MAX_CHANNELS} channels")
         for terms, names in wanted.items():
-            self._added.append((user, Digest.model_validate_json(terms).model_copy(update={"alerts": sorted(names)})))
+            move.added.append(Digest.model_validate_json(terms).model_copy(update={"alerts": sorted(names)}))
             self._mailed_anew |= {(user, name) for name in names}
+        self._moves.append(move)
 
 
 def _terms(digest: Digest) -> str:

@@ -1,7 +1,7 @@
-"""Moving channels to another user or another store, where their inbox's entries have other serials."""
+"""Moving what channels have yet to send: to another channel, user or store, where entries may have other serials."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 from recsys_profiles.channels import Channel
@@ -26,6 +26,20 @@ def hand_over_channels(service: Service, user: str, heir: str | None, renamed: M
     channels.news.remove(user)
     if heir and channels.of([heir]):
         channels.news.hasten([heir], time.time())
+
+
+def pass_on(service: Service, source: Channel, target: Channel, alerts: Set[str], its_own: Set[str]) -> None:
+    """Have `target` send what `source` has yet to of these alerts, but for what it has met through `its_own`."""
+    channels = service.store.channels
+    with at_rest(service, source.id), at_rest(service, target.id):
+        giver, taker = (channels.get(one.user, one.id) for one in (source, target))
+        if giver and taker:
+            unsent = service.store.inboxes.get(giver.user, giver.fields.get("pending", []))
+            unsent += unconsidered(service, giver)
+            items = [one.item for one in unsent if not alerts.isdisjoint(one.alerts) and its_own.isdisjoint(one.alerts)]
+            carried = list(dict.fromkeys([*taker.fields.get("carried", ()), *items]))
+            channels.amend(taker, {"carried": carried or None})
+            schedule(service, taker, time.time())
 
 
 def restore_channel(service: Service, exported: dict[str, Any]) -> None:
