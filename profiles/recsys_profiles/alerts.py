@@ -41,8 +41,9 @@ class Alerts:
         self._redis = redis
 
     def put(self, alerts: Sequence[tuple[Fields, bytes | None]]) -> None:
-        """Each alert's fields, with `user` and `name`, and its compiled query."""
-        rows = [(fields["user"], fields["name"], orjson.dumps(fields), query or b"") for fields, query in alerts]
+        """Each alert's fields, with `user` and `name`, and its compiled query. The store sets `since`."""
+        given = (({name: one for name, one in fields.items() if name != "since"}, query) for fields, query in alerts)
+        rows = [(fields["user"], fields["name"], orjson.dumps(fields), query or b"") for fields, query in given]
         self._change(_CHANGE, rows)
 
     def delete(self, user: str, names: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 """What alerts have found for each user. An inbox only grows, so an item can't reach it twice."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import orjson
 
@@ -10,8 +10,10 @@ from recsys_profiles.batches import Part, run_parts
 from recsys_profiles.connection import Argument, Connection, Script
 
 _DELIVER = Script.named("deliver")
+_JOIN = Script.named("join_entries")
 _MARK_UNREAD = Script.named("mark_unread")
 _PARTS = ("inbox", "inbox-order", "unread", "matches", "channels")
+_JOINED = ("inbox", "matches")
 _PAGE = 200
 
 
@@ -36,6 +38,24 @@ class Inboxes:
             self._redis.call("SADD", keys.ALERTED, *items)
         replies = run_parts(self._redis, _DELIVER, (), list(map(_as_part, entries, entries.values())))
         return [user.decode() for reply in replies for user in reply]
+
+    def take_over(self, user: str, entries: Sequence[Entry]) -> None:
+        """Add another inbox's entries, oldest first. It can be repeated.
+
+        Times must not fall as an inbox grows, so none stays earlier than its newest. An item that both inboxes have
+        keeps its place, and gains the other's alerts and words.
+        """
+        newest, touched = next(self.newest_first(user), None), keys.own_keys(keys.shard_of(user), user, _JOINED)
+        for part in (entries[at : at + _PAGE] for at in range(0, len(entries), _PAGE)):
+            theirs, arguments = {one.item: one for one in part}, list[Argument]()
+            for own in self.get(user, list(theirs)):
+                if names := {*theirs[own.item].alerts} - {*own.alerts}:
+                    own.alerts = sorted([*own.alerts, *names])
+                    own.words = list(dict.fromkeys([*own.words, *theirs[own.item].words]))
+                    arguments += (own.item, _stored(own), own.time, orjson.dumps(list(names)))
+            if arguments:
+                self._redis.call(*_JOIN(touched, *arguments))
+            self.deliver({user: [replace(one, time=max(one.time, newest.time if newest else 0)) for one in part]})
 
     def were_delivered(self, items: Sequence[str]) -> list[bool]:
         """Whether each has been in anybody's inbox."""
@@ -99,10 +119,11 @@ class Inboxes:
 
 def _as_part(user: str, entries: Sequence[Entry]) -> Part:
     """Redis reads one argument of JSON sooner than several for each entry."""
-    rows = [
-        (one.item, orjson.dumps((one.alerts, one.words, one.score, one.time)).decode(), one.alerts, one.time, one.read)
-        for one in entries
-    ]
+    rows = [(one.item, _stored(one).decode(), one.alerts, one.time, one.read) for one in entries]
     shard = keys.shard_of(user)
     touched: list[Argument] = [keys.in_shard(shard, "users"), *keys.own_keys(shard, user, _PARTS)]
     return Part(shard, touched, [user, orjson.dumps(rows)], 1 + len(rows))
+
+
+def _stored(entry: Entry) -> bytes:
+    return orjson.dumps((entry.alerts, entry.words, entry.score, entry.time))

@@ -205,3 +205,13 @@ def test_a_channel_keeps_its_place_through_a_merge_and_a_restore(
     assert received(publisher) == ["sent", "both", "unsent", "later"]
     _, headers, body = publisher.requests[-1]
     assert Webhook(secret).verify(body, dict(headers))["data"]["user"] == "bob"
+
+
+def test_a_merge_loses_no_message_of_an_item_that_both_inboxes_have(api, publisher, hook, arrive, work):
+    api.put("/users/ann/alerts/hers", {"query": "x"})
+    hook(alerts=["hers"])
+    arrive("bob", "both", alert="his")
+    arrive("ann", "both", alert="hers")
+    api.post("/users/bob/merge", {"from": "ann"})
+    work()
+    assert received(publisher) == ["both"]

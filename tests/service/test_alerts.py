@@ -6,6 +6,7 @@ import pytest
 from recsys.errors import Unavailable
 from recsys_api.routes import alerts as replies
 from recsys_profiles.alerts import Alerts
+from recsys_profiles.inboxes import Entry
 from recsys_service.alerts import learning
 from recsys_service.alerts.routing import route_pending
 from recsys_service.articles.expiry import DAY, expire_articles
@@ -124,12 +125,39 @@ def test_nobody_is_told_of_what_they_may_not_see(api, inbox):
     assert inbox("bob") == {}
 
 
+def test_a_merged_inbox_is_still_in_order_and_keeps_both_users_alerts(api, inbox):
+    api.put("/users/guest/alerts/visiting", {"query": "zebra OR gnu"})
+    api.put("/users/ann/alerts/own", {"query": "stripes OR yak"})
+    api.post("/items", {"id": "gnu", "text": "gnu"})
+    inbox()
+    time.sleep(0.01)
+    since = time.time() - 0.001
+    api.post("/items", [{"id": "yak", "text": "yak"}, {"id": "zebra", "text": "zebra stripes"}])
+    inbox()
+    api.post("/users/ann/merge", {"from": "guest"})
+    assert inbox(since=since) == {"gnu": ["visiting"], "zebra": ["own", "visiting"], "yak": ["own"]}
+    assert list(inbox(alert="visiting")) == ["gnu", "zebra"]
+    assert api.get("/users/ann/inbox")["items"][1]["words"] == ["stripes", "zebra"]
+    assert [alert["matches"] for alert in api.get("/users/ann/alerts")["alerts"]] == [2, 2]
+
+
+def test_since_finds_an_entry_that_was_written_before_a_slightly_older_one(service, inbox, api):
+    api.post("/items", [{"id": item} for item in "ab"])
+    service.store.users.change([("ann", {})])
+    service.store.inboxes.deliver({"ann": [Entry("a", ["x"], [], 1, 1000), Entry("b", ["x"], [], 1, 998)]})
+    assert list(inbox(since=999)) == ["a"]
+
+
 def test_an_old_archive_floods_nobody(service, api, inbox):
     api.put("/users/ann/alerts/goats", {"query": "goat"})
     dates = {"old": datetime(1993, 4, 1, tzinfo=UTC), "new": datetime.now(UTC), "undated": None}
     import_items(service, [ItemInput(id=name, text="goat", published=date) for name, date in dates.items()], int)
     api.post("/items", {"id": "sent", "text": "goat", "published": "1993-04-01"})
     assert set(inbox()) == {"new", "undated", "sent"}
+    import_items(service, [ItemInput(id="old", attributes={"stock": 3})], int)
+    assert "old" not in inbox()
+    import_items(service, [ItemInput(id="old", published=datetime.now(UTC))], int)
+    assert "old" in inbox()
 
 
 def test_a_polled_article_is_routed_and_then_never_expires(service, api, inbox, publisher):

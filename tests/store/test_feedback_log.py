@@ -168,6 +168,19 @@ def test_merging_keeps_events_and_the_newer_rating(service):
     assert service.store.users.counts() == (1, 3)
 
 
+@pytest.mark.parametrize("count", [1, 40])
+def test_a_merge_keeps_other_events_under_the_same_id_and_drops_repeats(service, count):
+    def purchases(prefix):
+        return [{"item": f"{prefix}{number}", "event": "buy", "id": number} for number in range(count)]
+
+    repeat = {"item": "both", "event": "buy", "id": "order"}
+    add(service, *purchases("own"), repeat)
+    add(service, *purchases("guest"), repeat, user="guest")
+    users.merge_users(service, "guest", "ann")
+    own = [(f"own{number}", str(number)) for number in range(count)]
+    assert stored(service, "item", "id") == [*own, ("both", "order"), *((f"guest{n}", None) for n in range(count))]
+
+
 @pytest.mark.parametrize("trouble", ["crash", "late write"])
 def test_a_merge_that_is_disturbed_before_its_last_step_takes_everything_once(service, monkeypatch, trouble):
     add(service, {"item": "a", "event": "click"}, user="guest")

@@ -18,6 +18,7 @@ from recsys_service.service import Service
 
 _SHOWN = ("title", "url", "authors", "published")
 _AT_ONCE = 100
+_DISORDER_SECONDS = 60  # a worker may write an entry after another's newer one
 
 
 class InboxFilter(Input):
@@ -50,7 +51,8 @@ def find_entries(service: Service, user: str, wanted: InboxFilter, before: int |
     """Newest first."""
     entries = service.store.inboxes.newest_first(user, before, unread=wanted.unread)
     since = wanted.since.timestamp() if wanted.since else 0
-    return (one for one in takewhile(lambda one: one.time >= since, entries) if wanted.alert in (None, *one.alerts))
+    entries = takewhile(lambda one: one.time >= since - _DISORDER_SECONDS, entries)
+    return (one for one in entries if one.time >= since and wanted.alert in (None, *one.alerts))
 
 
 def with_items(service: Service, user: str, entries: Iterable[Entry]) -> Iterator[tuple[Entry, dict[str, Any]]]:

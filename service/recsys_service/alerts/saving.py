@@ -61,7 +61,7 @@ def get_alert(service: Service, user: str, name: str) -> dict[str, Any]:
 
 def pause_alert(service: Service, user: str, name: str, paused: bool) -> dict[str, Any]:
     alert = _find(service, user, name)
-    service.store.alerts.put([(_given(alert, "since", "paused") | ({"paused": True} if paused else {}), alert.query)])
+    service.store.alerts.put([(_given(alert, "paused") | ({"paused": True} if paused else {}), alert.query)])
     return get_alert(service, user, name)
 
 
@@ -111,12 +111,11 @@ def hand_over_alerts(service: Service, user: str, heir: str | None) -> dict[str,
             name = alert.fields["name"]
             if name in held and held[name] != as_given(alert) | {"user": heir}:
                 renamed[name] = f"{name[:180]} ({alert.number})"
-            moved.append((_given(alert, "since") | {"user": heir, "name": renamed.get(name, name)}, alert.query))
+            moved.append((alert.fields | {"user": heir, "name": renamed.get(name, name)}, alert.query))
         store.alerts.put(moved)
         entries = store.inboxes.oldest_first(user)
-        store.inboxes.deliver(
-            {heir: [replace(one, alerts=[renamed.get(name, name) for name in one.alerts]) for one in entries]}
-        )
+        moved_entries = [replace(one, alerts=[renamed.get(name, name) for name in one.alerts]) for one in entries]
+        store.inboxes.take_over(heir, moved_entries)
         store.alerts.set_learner(heir, True)
     store.alerts.delete(user, [alert.fields["name"] for alert in alerts])
     store.alerts.set_learner(user, False)
