@@ -53,6 +53,18 @@ def test_subscribing_again_changes_the_privacy_of_the_articles_too(service, api,
         assert (titles(api, "ann"), titles(api, "bob")) == (["paid"], [] if private else ["paid"])
 
 
+def test_mutes_and_alerts_follow_a_change_of_privacy(service, api, publisher):
+    source = subscribe(api, "ann", url := publisher.feed("/f", entry("paid")))
+    poll_all(service)
+    api.put("/users/ann/alerts/all", {"query": "goat", "groups": [f"source:{source}", "other"]})
+    api.post("/users/ann/mutes", {"source": source})
+    for private in (True, False):
+        source = subscribe(api, "ann", url, private=private)
+        assert titles(api, "ann") == []
+        assert [mute["source"] for mute in api.get("/users/ann/mutes")["mutes"]] == [source]
+        assert api.get("/users/ann/alerts/all")["groups"] == [f"source:{source}", "other"]
+
+
 def test_a_login_stays_with_its_subscriber_and_its_password_can_change(service, api, publisher):
     source = subscribe(api, "ann", url := publisher.feed("/f", entry("paid")), username="a", password="right")
     poll_all(service)
