@@ -1,8 +1,11 @@
 """The inbox, alerts, sources, feeds, and what the service knows about a reader."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from recsys_api.web import alert_form
+from recsys_api.web.lists_in_text import phrases, quoted
 from recsys_service.alerts import routing
 from recsys_service.alerts.specs import AlertSpec
 from tests.support import poll_all, wait_for
@@ -41,10 +44,16 @@ def test_every_page_has_something_to_say_to_a_newcomer_and_nothing_to_a_stranger
         {"words": {"mars": 1, "red planet": 2.5, "candy": -1}, "examples": ["a"], "threshold": 0.3, "query": "nasa"},
         {"learned": True, "authors": ["Le Guin, U.", "Lem"], "tags": ["c++"], "languages": ["en", "de"]},
         {"topic": "sky", "groups": ["sci.space"], "words": {"comet": 1}},
+        {"words": {"1,000 genomes": 2, "Smith, John": 1, "-ve": 1, "x^2": 1, '5" disk': 0.1234567, '"a"; b': -1}},
     ],
 )
 def test_the_editor_loses_nothing_of_an_alert(alert):
     assert alert_form.spec_of(alert_form.fields_of_alert(alert)) == AlertSpec(**alert)
+
+
+@given(st.lists(st.text('a ,;"^-\n\u3001', min_size=1, max_size=6), unique=True))
+def test_any_phrases_are_read_back_from_their_field(typed):
+    assert phrases(", ".join(map(quoted, typed))) == typed
 
 
 def test_a_broken_query_is_shown_with_its_place_and_nothing_typed_is_lost(reader, api):

@@ -7,20 +7,20 @@ from typing import Any
 from starlette.datastructures import ImmutableMultiDict
 
 from recsys.errors import InvalidInput
-from recsys_api.web.lists_in_text import lines, phrases
+from recsys_api.web.lists_in_text import lines, parts, phrases, quoted, unquoted
 from recsys_service.alerts.specs import AlertSpec
 from recsys_service.inputs import checked
 
 _LINES = ("authors", "tags")
 _PLAIN = ("name", "query", "topic", "threshold", "stemming", "filter")
-_WEIGHTED = re.compile(r"(.*)\^\s*(-?[\d.]+(?:e-?\d+)?)")
+_WEIGHTED = re.compile(r"(?s)(.*)\^\s*(-?[\d.]+(?:e-?\d+)?)")
 _NOTHING_ASKED = {"query": "write a query", "words": "give some words, or tick an example"}
 
 Fields = dict[str, Any]
 
 
 def fields_of_alert(alert: Mapping[str, Any]) -> Fields:
-    words = (word if weight == 1 else f"{word}^{weight:g}" for word, weight in alert.get("words", {}).items())
+    words = (quoted(word) + f"^{weight:.15g}" * (weight != 1) for word, weight in alert.get("words", {}).items())
     is_learned, is_weighted = alert.get("learned") or alert.get("topic"), alert.get("words") or alert.get("examples")
     return {
         "kind": "learned" if is_learned else "words" if is_weighted else "query",
@@ -56,19 +56,20 @@ def spec_of(fields: Fields) -> AlertSpec:
     given = {name: fields[name] for name in ("query", "stemming", "filter", "groups", "paused")}
     given |= {name: lines(fields[name]) for name in _LINES} | {"languages": phrases(fields["languages"])}
     if fields["kind"] != "query":
-        given |= {"words": dict(map(_weighted, phrases(fields["words"])))}
+        given |= {"words": dict(map(_weighted, parts(fields["words"])))}
         given |= {"examples": fields["examples"], "threshold": fields["threshold"]}
     if fields["kind"] == "learned":
         given |= {"learned": not fields["topic"], "topic": fields["topic"]}
     return checked(AlertSpec, {name: value for name, value in given.items() if value})
 
 
-def _weighted(phrase: str) -> tuple[str, str]:
-    if found := _WEIGHTED.fullmatch(phrase):
-        return found[1].strip(), found[2]
-    if "^" in phrase:
-        raise InvalidInput(f"in {phrase[:60]!r}, a number must follow ^, as in orbit^2", field="words")
-    return (phrase[1:].strip(), "-1") if phrase.startswith("-") else (phrase, "1")
+def _weighted(part: str) -> tuple[str, str]:
+    if found := _WEIGHTED.fullmatch(part):
+        return unquoted(found[1].strip()), found[2]
+    phrase, weight = (part[1:].strip(), "-1") if part.startswith("-") else (part, "1")
+    if "^" in phrase and unquoted(phrase) == phrase:
+        raise InvalidInput(f"in {part[:60]!r}, a number must follow ^, as in orbit^2", field="words")
+    return unquoted(phrase), weight
 
 
 def split_at_fault(query: str, error: InvalidInput) -> tuple[str, str, str] | None:

@@ -13,6 +13,7 @@ import jinja2
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 
+from recsys_api.web.lists_in_text import quoted
 from recsys_service.fields import parse_time
 from recsys_service.sources.sanitizing import web_url
 
@@ -117,5 +118,5 @@ TEMPLATES = _Templates(
 )
 TEMPLATES.globals |= {"link": link, "static": static, "visiting": _VISIT.get}
 TEMPLATES.globals |= {"hidden": hidden, "fragment": fragment, "when": when}
-TEMPLATES.filters |= {"segment": segment, "plural": plural, "sentence": sentence}
+TEMPLATES.filters |= {"segment": segment, "plural": plural, "sentence": sentence, "quoted": quoted}
 TEMPLATES.filters["web_url"] = lambda url: web_url(url or "")
