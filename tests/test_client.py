@@ -1,7 +1,9 @@
 import subprocess
 import sys
 import typing
-from datetime import UTC, datetime
+import uuid
+from datetime import UTC, date, datetime
+from decimal import Decimal
 
 import httpx
 import numpy as np
@@ -39,6 +41,16 @@ def test_more_rows_than_one_call_takes_arrive_once_though_replies_are_lost(clien
     lost_replies += [httpx.ReadTimeout("lost")] * 2
     client.add_feedback({"user": np.int64(n % 7), "item": n % 5, "event": "click"} for n in range(10_500))
     assert api.get("/status")["feedback"] == 10_500
+
+
+def test_a_databases_values_are_sent_as_they_come(client, api, lost_replies):
+    item = uuid.UUID(int=7)
+    client.put_items([{"id": item, "published": date(2020, 1, 2), "attributes": {"price": Decimal("9.50")}}])
+    lost_replies.append(httpx.ReadTimeout("lost"))
+    client.add_feedback([{"user": Decimal(12), "item": item, "event": "click", "id": None}])
+    assert [row["item"] for row in api.feedback("12")] == [str(item)]
+    stored = client.call("GET", "items", item)
+    assert (stored["published"], stored["attributes"]) == ("2020-01-02T00:00:00Z", {"price": 9.5})
 
 
 def test_a_post_that_is_not_known_to_be_safe_is_not_repeated(client, api, lost_replies):

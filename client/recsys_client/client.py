@@ -88,7 +88,7 @@ def _url(parts: Iterable[Id]) -> str:
 
 
 def _with_id(row: Feedback) -> bytes:
-    return encode({"id": secrets.token_urlsafe(12), **row} if "event" in row else row)
+    return encode({**row, "id": secrets.token_urlsafe(12)} if row.get("event") and row.get("id") is None else row)
 
 
 def _send_all(batch: Batch[Row], rows: Iterable[Row]) -> int:

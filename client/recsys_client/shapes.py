@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, NotRequired, Required, TypedDict
+from uuid import UUID
 
-Id = str | int
+Id = str | int | UUID
 Time = datetime | float | str
 
 

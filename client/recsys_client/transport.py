@@ -4,8 +4,10 @@ import json
 import random
 import time
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import httpx
 
@@ -28,8 +30,10 @@ def plain(value: Any) -> Any:
 
 def encode(body: Any) -> bytes:
     def convert(value: Any) -> Any:
-        if isinstance(value, datetime):
-            return plain(value)
+        if isinstance(value, date | UUID):
+            return str(plain(value))
+        if isinstance(value, Decimal):
+            return int(value) if value == value.to_integral_value() else float(value)
         return value.tolist() if hasattr(value, "tolist") else list(value)  # numpy's numbers, and sets
 
     return json.dumps(body, default=convert, allow_nan=False).encode()
