@@ -151,7 +151,7 @@ def test_a_blend_that_compares_topics_is_stored_and_serves_the_same(tmp_path):
     users = [clicks(np.concatenate(own), 100 * user) for user, own in enumerate(visits)]
     fitted = train(data := with_documents(dataset(users, 600), genre_documents(600)), QUICK)
     assert fitted.models["auto"].panel.compares_topics
-    snapshot.save(fitted.models, tmp_path / "saved")
+    snapshot.save(tmp_path / "saved", fitted.models)
     loaded = replace(fitted, models=snapshot.load(tmp_path / "saved"))
     visitor = profile(clicks([101, 105, 110, 118, 41, 47]))
     assert listed(loaded, data, visitor) == listed(fitted, data, visitor)
