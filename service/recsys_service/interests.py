@@ -85,9 +85,13 @@ def add_mute(service: Service, user: str, mute: MuteInput) -> dict[str, Any]:
         (source,) = service.store.sources.read([mute.source])
         if not source or source["private"]:
             raise InvalidInput(f"there is no source {mute.source!r}", field="source")
-    name = hashlib.sha256(repr(fields).encode()).hexdigest()[:16]
+    name = mute_id(fields)
     service.store.users.change([(user, as_changes(declared, "mute", {name: fields}))])
     return {"id": name} | fields
+
+
+def mute_id(fields: dict[str, Any]) -> str:
+    return hashlib.sha256(repr(fields).encode()).hexdigest()[:16]
 
 
 def remove_mute(service: Service, user: str, mute: str) -> None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from recsys.errors import Unavailable
 from recsys_service.articles.addresses import could_hold_secret
 from recsys_service.articles.lists_of_feeds import import_opml
 from recsys_service.backup import export_store, read_manifest, restore_store
@@ -63,6 +64,25 @@ def test_mutes_and_alerts_follow_a_change_of_privacy(service, api, publisher):
         assert titles(api, "ann") == []
         assert [mute["source"] for mute in api.get("/users/ann/mutes")["mutes"]] == [source]
         assert api.get("/users/ann/alerts/all")["groups"] == [f"source:{source}", "other"]
+
+
+def test_a_source_that_others_keep_stays_muted_and_a_repeat_finishes_the_change(service, api, publisher, monkeypatch):
+    public = subscribe(api, "ann", url := publisher.feed("/f", entry("paid")))
+    subscribe(api, "bob", url)
+    poll_all(service)
+    api.put("/users/ann/alerts/all", {"query": "goat", "groups": [f"source:{public}"]})
+    api.post("/users/ann/mutes", {"source": public})
+
+    def fail(*_):
+        raise Unavailable
+
+    with monkeypatch.context() as patch:
+        patch.setattr(service.store.users, "change", fail)
+        api.post("/users/ann/subscriptions", {"url": url, "private": True}, status=503)
+    private = subscribe(api, "ann", url, private=True)
+    poll_all(service)
+    assert api.top("ann", scope="all") == []
+    assert api.get("/users/ann/alerts/all")["groups"] == [f"source:{public}", f"source:{private}"]
 
 
 def test_a_login_stays_with_its_subscriber_and_its_password_can_change(service, api, publisher):

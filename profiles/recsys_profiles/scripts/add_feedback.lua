@@ -7,7 +7,6 @@
 --   add known: the same, with numbers from memory. Returns -1 if the shard is empty, as the store may be a new one.
 --   import: the nth copy of an event is new only if the log has fewer than n. Ratings come one to an item and topic.
 --   merge:  the records come from the log named as the origin, and keep its serials, so that none is taken twice.
---           An id that both users have marks a repeat only if the item and the event are the same too.
 local mode, now, random_name, merge_mark = ARGV[1], tonumber(ARGV[2]), ARGV[3], 'merged:' .. ARGV[4]
 local SUBJECT, CONTENT, FEW = 8, 24, 16 -- the bytes of item, kind and topic; all but the serial; when to search
 local NOTHING, HEADER_END = {}, string.format('%d', HEADER - 1) -- as text, since Redis is slow to print a Lua number
@@ -51,7 +50,7 @@ end
 -- Returns those records that are new to the log, whose notes it stores, and the places of the ratings they replace.
 local function sift(log, is_whole, new, notes, notes_key, ids_key)
   local size, count, serial = #new / RECORD, read_header(log)
-  local added, replaced, places, copies = {}, {}, {}, {}
+  local added, replaced, rated, copies = {}, {}, {}, {}
   local function record_at(place)
     return added[place - count] or log:sub(HEADER + (place - 1) * RECORD + 1, HEADER + place * RECORD)
   end
@@ -59,15 +58,13 @@ local function sift(log, is_whole, new, notes, notes_key, ids_key)
   local indexed = is_whole and size > FEW or mode == 'import'
   for place = 1, indexed and count or 0 do
     local record = record_at(place)
-    if is_rating(record) or mode == 'merge' then
-      places[record:sub(1, SUBJECT)] = place
+    if is_rating(record) then
+      rated[record:sub(1, SUBJECT)] = place
     elseif mode == 'import' then
       local content = record:sub(1, CONTENT)
       copies[content] = (copies[content] or 0) + 1
     end
   end
-
-  local function place_of(subject) return places[subject] or (not indexed and search(log, count, subject)) end
 
   local merged = mode == 'merge' and tonumber(redis.call('HGET', notes_key, merge_mark) or 0)
   for place = 1, size do
@@ -75,12 +72,10 @@ local function sift(log, is_whole, new, notes, notes_key, ids_key)
     local note = notes ~= NOTHING and notes[tostring(place)] or NOTHING
     local content = record:sub(1, CONTENT)
     local take = not (merged and serial_of(record) <= merged)
-    if take and note.id and redis.call('SADD', ids_key, note.id) == 0 then
-      take, note.id = merged and (is_rating(record) or not place_of(record:sub(1, SUBJECT))), nil
-    end
+    if take and note.id then take = redis.call('SADD', ids_key, note.id) == 1 end
     if take and is_rating(record) then
       local subject = record:sub(1, SUBJECT)
-      local old_place = place_of(subject)
+      local old_place = rated[subject] or (not indexed and search(log, count, subject))
       if old_place then
         -- A rating dated after now, by a wrong clock, must not hold off every true one.
         local old = record_at(old_place)
@@ -90,7 +85,7 @@ local function sift(log, is_whole, new, notes, notes_key, ids_key)
           redis.call('HDEL', notes_key, old_place > count and serial + old_place - count or serial_of(old))
         end
       end
-      if take then places[subject] = count + #added + 1 end
+      if take then rated[subject] = count + #added + 1 end
     elseif take and not note.id and (copies[content] or 0) > 0 then
       copies[content], take = copies[content] - 1, false
     end
@@ -108,7 +103,7 @@ end
 -- Returns how many records were taken, and by how many the log grew.
 local function add(users, user, log_key, notes_key, ids_key, new, notes)
   -- Bringing a log into Lua takes time by its length, and new events need nothing from it but the header.
-  local is_whole = mode == 'import' or mode == 'merge' or has_ratings(new)
+  local is_whole = mode == 'import' or has_ratings(new)
   local log = is_whole and (redis.call('GET', log_key) or '') or redis.call('GETRANGE', log_key, '0', HEADER_END)
   local room = is_whole and #log or redis.call('STRLEN', log_key)
   if log == '' then
@@ -120,7 +115,7 @@ local function add(users, user, log_key, notes_key, ids_key, new, notes)
     log, room, is_whole = header(0, 0, random_name), HEADER, true
   end
   local replaced, count, serial, name = NOTHING, read_header(log)
-  if is_whole or notes ~= NOTHING then
+  if is_whole or notes ~= NOTHING or mode == 'merge' then
     new, replaced = sift(log, is_whole, new, notes, notes_key, ids_key)
   end
 

@@ -10,12 +10,12 @@ from recsys.errors import InvalidInput, NotFound
 from recsys_service.articles.addresses import SourceInput, could_hold_secret
 from recsys_service.articles.choosing import OwnSources, choose_for_user
 from recsys_service.articles.holdings import erase_articles, reclassify_articles
+from recsys_service.articles.references import add_heirs_to_alerts, forget_sources, mutes_of_heirs
 from recsys_service.articles.sources import describe_sources, keep_source, read_sources
 from recsys_service.callers import OPERATOR, Caller
-from recsys_service.declared import as_changes, group_of, members
+from recsys_service.declared import as_changes, members
 from recsys_service.fields import Label, Line, Name, format_seconds
 from recsys_service.inputs import Input, checked
-from recsys_service.interests import MuteInput, add_mute, list_mutes, remove_mute
 from recsys_service.service import Service
 
 
@@ -74,27 +74,21 @@ def subscribe(
         held[source] = {"since": time.time()} | held.get(source, {}) | labels
     new = {source: held[source] for source in given if source in held}
     replaced = {old: heir for old, heir in replaced.items() if old not in held}
-    changes = as_changes(declared, "subscription", new | dict.fromkeys(replaced))
+    names = {old: {old, *was.get("former", ())} for old, (_, was) in replaced.items()}
+    heirs = {name: source for old, (source, _) in replaced.items() if source in new for name in names[old]}
+    changes = as_changes(declared, "subscription", new | dict.fromkeys(replaced)) | mutes_of_heirs(declared, heirs)
     for source in new:
         keep_source(service, source, given[source], user)
+    add_heirs_to_alerts(service, user, heirs)
     store.users.change([(user, changes)])
+    gone: set[str] = set()
     for old, (source, was) in replaced.items():
-        _redirect_mutes_and_alerts(service, user, old, source)
         if not store.sources.leave(old, user) and not was["personal"] and source in new:
             reclassify_articles(service, old, source, not was["private"])
+            gone |= names[old]
+    forget_sources(service, user, declared, gone)
     service.wake("poll")
     return _describe_subscriptions(service, new)
-
-
-def _redirect_mutes_and_alerts(service: Service, user: str, old: str, new: str) -> None:
-    for mute in list_mutes(service, user):
-        if mute.get("source") == old:
-            remove_mute(service, user, mute["id"])
-            add_mute(service, user, MuteInput(source=new))
-    for alert in service.store.alerts.of(user):
-        if group_of(old) in (groups := alert.fields.get("groups", ())):
-            renamed = dict.fromkeys(group_of(new) if group == group_of(old) else group for group in groups)
-            service.store.alerts.put([(alert.fields | {"groups": list(renamed)}, alert.query)])
 
 
 def _resolve(
