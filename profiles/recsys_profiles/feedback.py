@@ -10,7 +10,7 @@ import orjson
 
 from recsys_profiles import keys, records
 from recsys_profiles.attempts import receipt_name
-from recsys_profiles.batches import Part, run_parts
+from recsys_profiles.batches import MOST_ROWS, Part, run_parts
 from recsys_profiles.connection import Argument, Connection, Script, as_dict
 from recsys_profiles.head import READ_HEAD, Head
 from recsys_profiles.names import Names, names_in_order
@@ -73,18 +73,23 @@ class FeedbackLogs:
         name, by_shard, parts = receipt_name(), defaultdict(list), []
         for addition in additions:
             by_shard[keys.shard_of(addition.user)].append(addition)
-        user_rows = _IMPORTED_USER_ROWS if mode == "import" else 1
-        shared = ("receipt:" + name.hex(), "users", "counts", "learners", "stale")
         for shard, group in by_shard.items():
-            touched: list[Argument] = [keys.in_shard(shard, part) for part in shared]
-            arguments: list[Argument] = [len(group)]
-            (log_start, notes_start, ids_start), size = keys.own_keys(shard, "", ("log", "notes", "ids")), 0
-            for user, packed, notes in group:
-                touched += (log_start + user, notes_start + user, ids_start + user)
-                arguments += (user, packed, orjson.dumps(notes, option=orjson.OPT_NON_STR_KEYS) if notes else b"")
-                size += len(packed)
-            parts.append(Part(shard, touched, arguments, len(group) * user_rows + size // records.RECORD.itemsize))
+            if mode == "import":  # which needs no receipt, so a shard can be cut
+                cuts = range(0, len(group), most := MOST_ROWS // _IMPORTED_USER_ROWS)
+                parts += [_as_part(shard, name, group[at : at + most], _IMPORTED_USER_ROWS) for at in cuts]
+            else:
+                parts.append(_as_part(shard, name, group, 1))
         return sum(run_parts(self._redis, _ADD, (mode, now, name, origin), parts))
+
+    def reusing_ids(self, user: str, new: Records, notes: Mapping[int, Note]) -> list[int]:
+        """The places of those of another's records whose ids the user has had for something else."""
+        if not (ids := {place: note["id"] for place, note in notes.items() if "id" in note}):
+            return []
+        are_taken = self._redis.call("SMISMEMBER", keys.of_user(user, "ids"), *ids.values())
+        (history,) = self.histories([user])
+        own_ids = (history.notes.get(serial, {}).get("id") for serial in history.records["serial"].tolist())
+        own, theirs = dict(zip(own_ids, records.deeds(history.records), strict=True)), records.deeds(new)
+        return [at for at, taken in zip(ids, are_taken, strict=True) if taken and own.get(ids[at]) != theirs[at - 1]]
 
     def remove(self, user: str, history: History, serials: Sequence[int]) -> None:
         touched = [keys.beside(user, "counts"), keys.of_user(user, "log"), keys.of_user(user, "notes")]
@@ -105,3 +110,15 @@ class FeedbackLogs:
             )
             for log, notes, topics in zip(replies[::3], replies[1::3], replies[2::3], strict=True)
         ]
+
+
+def _as_part(shard: int, receipt: bytes, additions: Sequence[Addition], rows_a_user: int) -> Part:
+    shared = ("receipt:" + receipt.hex(), "users", "counts", "learners", "stale")
+    touched: list[Argument] = [keys.in_shard(shard, part) for part in shared]
+    arguments: list[Argument] = [len(additions)]
+    (log_start, notes_start, ids_start), size = keys.own_keys(shard, "", ("log", "notes", "ids")), 0
+    for user, packed, notes in additions:
+        touched += (log_start + user, notes_start + user, ids_start + user)
+        arguments += (user, packed, orjson.dumps(notes, option=orjson.OPT_NON_STR_KEYS) if notes else b"")
+        size += len(packed)
+    return Part(shard, touched, arguments, len(additions) * rows_a_user + size // records.RECORD.itemsize)

@@ -44,6 +44,12 @@ def join(parts: Iterable[Records]) -> Records:
     return np.frombuffer(b"".join(part.data for part in parts), RECORD)  # much quicker than numpy's own, for records
 
 
+def deeds(records: Records) -> list[bytes]:
+    """What each says, without when."""
+    packed, size = records.tobytes(), RECORD.fields["time"][1]  # type: ignore[index]
+    return [packed[at : at + size] for at in range(0, len(packed), RECORD.itemsize)]
+
+
 def revision(log: bytes | None) -> bytes:
     """Differs after any change: adding raises the serial, removing lowers the count, and erasure changes the name."""
     return (log or b"")[: HEADER.size]

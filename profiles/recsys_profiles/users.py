@@ -146,6 +146,8 @@ class Users:
         moved["topic"] = topics[moved["topic"]]
         serials = enumerate(moved["serial"].tolist(), 1)
         notes = {place: history.notes[serial] for place, serial in serials if serial in history.notes}
+        for place in self._feedback.reusing_ids(target, moved, notes):
+            notes[place] = {name: value for name, value in notes[place].items() if name != "id"}
         return Addition(target, moved.tobytes(), notes)
 
     def _erase(self, user: str, *revision: bytes) -> None:

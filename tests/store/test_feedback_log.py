@@ -168,17 +168,16 @@ def test_merging_keeps_events_and_the_newer_rating(service):
     assert service.store.users.counts() == (1, 3)
 
 
-@pytest.mark.parametrize("count", [1, 40])
-def test_a_merge_keeps_other_events_under_the_same_id_and_drops_repeats(service, count):
-    def purchases(prefix):
-        return [{"item": f"{prefix}{number}", "event": "buy", "id": number} for number in range(count)]
+def test_a_merge_keeps_other_events_under_the_same_id_and_drops_repeats(service):
+    def purchases(**items):
+        return [{"item": item, "event": "buy", "id": name} for name, item in items.items()]
 
-    repeat = {"item": "both", "event": "buy", "id": "order"}
-    add(service, *purchases("own"), repeat)
-    add(service, *purchases("guest"), repeat, user="guest")
+    add(service, *purchases(first="y", second="x", order="both", third="returned"))
+    feedback.remove_feedback(service, "ann", "returned")
+    add(service, *purchases(first="x", order="both", third="z", own="w"), user="guest")
     users.merge_users(service, "guest", "ann")
-    own = [(f"own{number}", str(number)) for number in range(count)]
-    assert stored(service, "item", "id") == [*own, ("both", "order"), *((f"guest{n}", None) for n in range(count))]
+    kept = [("y", "first"), ("x", "second"), ("both", "order")]
+    assert stored(service, "item", "id") == [*kept, ("x", None), ("z", None), ("w", "own")]
 
 
 @pytest.mark.parametrize("trouble", ["crash", "late write"])

@@ -102,8 +102,8 @@ def test_a_call_that_fails_halfway_adds_nothing_twice_when_it_is_repeated(plain)
     assert set(map(len, store.feedback.logs(users))) == {1}
 
 
-def test_an_import_gives_each_call_few_users(plain):
-    store, client = plain
-    batch = [Addition(user, np.array([(1, 1, 0, 1, 5, 1)], RECORD).tobytes()) for user in USERS]
-    assert store.feedback.add(batch, 9, "import") == len(USERS)
-    assert calls(client) >= len(USERS) / 50
+def test_an_import_gives_each_call_few_users_even_of_one_shard(plain):
+    (store, client), users = plain, [user for user in map(str, range(40_000)) if keys.shard_of(user) == 0]
+    batch = [Addition(user, np.array([(1, 1, 0, 1, 5, 1)], RECORD).tobytes()) for user in users]
+    assert store.feedback.add(batch, 9, "import") == len(users) > 250
+    assert calls(client) >= len(users) / 50
