@@ -91,7 +91,8 @@ def test_a_spreadsheet_makes_alerts_and_digests(service, api, load, run, arrive)
         ("two two two", {"two": "abc"}),
     ],
 )
-def test_an_alert_that_a_file_moves_takes_its_waiting_matches_along(load, mailbox, arrive, work, addresses, expected):
+@pytest.mark.parametrize("was_refused", [False, True])
+def test_a_moved_alert_takes_its_waiting_matches_along(load, mailbox, arrive, work, addresses, expected, was_refused):
     def sheet(addresses):
         rows = zip("abc", addresses.split(), strict=True)
         return "user,name,query,email\n" + "".join(f"ann,{name},x,{to}@example.org\n" for name, to in rows)
@@ -99,13 +100,17 @@ def test_an_alert_that_a_file_moves_takes_its_waiting_matches_along(load, mailbo
     load(sheet("one one two"))
     for name in "abc":
         arrive("ann", f"item-{name}", alert=name)
+    if was_refused:
+        mailbox.refusal = "450 Not now"
+        work(DAY)
+        mailbox.refusal = None
     for _ in range(2):
         load(sheet(addresses))
     for days in (8, 16):
         work(days * DAY)
     sent = [(mail["To"].partition("@")[0], mail.get_body("plain").get_content()) for mail in mailbox.mails]
-    found = [(to, "".join(name for name in "abc" if f"item-{name}" in text)) for to, text in sent]
-    assert sorted(found) == sorted(expected.items())
+    found = [(to, name) for to, text in sent for name in "abc" if f"item-{name}" in text]
+    assert sorted(found) == sorted((to, name) for to, names in expected.items() for name in names)
 
 
 def test_a_wrong_row_is_named_and_nothing_is_written(load, run):

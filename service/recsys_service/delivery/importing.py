@@ -12,7 +12,7 @@ from recsys_service.delivery.channels import MAX_CHANNELS, start_channel
 from recsys_service.delivery.digests import Digest
 from recsys_service.delivery.kinds import spec_of
 from recsys_service.delivery.mailing import missing_settings
-from recsys_service.delivery.moving import pass_on
+from recsys_service.delivery.moving import change_alerts, pass_on
 from recsys_service.importing import Advance
 from recsys_service.reading.alerts import AlertRow
 from recsys_service.service import Service
@@ -69,7 +69,7 @@ class AlertImport:
             if not names:
                 service.store.channels.remove(channel)
             elif names != had[channel.id]:
-                service.store.channels.amend(channel, {"spec": channel.fields["spec"] | {"alerts": sorted(names)}})
+                change_alerts(service, channel, names)
 
     def _plan_alerts(self, user: str, rows: Sequence[AlertRow]) -> None:
         held = {alert.fields["name"]: as_given(alert) for alert in self._service.store.alerts.of(user)}

@@ -42,6 +42,16 @@ def pass_on(service: Service, source: Channel, target: Channel, alerts: Set[str]
             schedule(service, taker, time.time())
 
 
+def change_alerts(service: Service, channel: Channel, alerts: Set[str]) -> None:
+    """What it was about to send for other alerts alone is dropped."""
+    with at_rest(service, channel.id):
+        if current := service.store.channels.get(channel.user, channel.id):
+            entries = service.store.inboxes.get(current.user, current.fields.get("pending", []))
+            pending = [one.item for one in entries if not alerts.isdisjoint(one.alerts)]
+            spec = current.fields["spec"] | {"alerts": sorted(alerts)}
+            service.store.channels.amend(current, {"spec": spec, "pending": pending or None})
+
+
 def restore_channel(service: Service, exported: dict[str, Any]) -> None:
     """Call it once the user's inbox is whole."""
     store, user = service.store, exported["user"]
