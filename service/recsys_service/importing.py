@@ -22,6 +22,8 @@ from recsys_service.service import Service
 Advance = Callable[[int], None]
 """Told how many more rows are done."""
 
+Read = Callable[[Sequence[str]], list[dict[str, Any]]]
+
 _ROWS_AT_ONCE = 50_000
 _CHANGES_AT_ONCE = 2000
 
@@ -71,24 +73,40 @@ def import_items(service: Service, items: Sequence[ItemInput], advance: Advance)
     """Returns how many items are new or different."""
     store, now = service.store, now_microseconds()
 
+    def read(ids: Sequence[str]) -> list[dict[str, Any]]:
+        known = [item for item, number in zip(ids, store.items.names.find(ids), strict=True) if number is not None]
+        stored = dict(zip(known, store.items.read(known, ("attributes", "published", "archived")), strict=True))
+        return [stored.get(item, {}) for item in ids]
+
     def write(part: Sequence[Change]) -> int:
-        stored = store.items.read([item for item, _ in part], ("attributes", "published", "archived"))
         changes = []
-        for (item, fields), old in zip(part, stored, strict=True):
+        for item, fields, old in _completed(part, read):
             is_undated = "published" not in old and "published" not in fields
             mark = {"archived": old.get("archived")} if is_undated else archived(old | fields, now)
-            changes.append((item, _with_other_attributes(item, fields, old) | KEPT | mark))
+            changes.append((item, fields | KEPT | mark))
         return store.items.put(changes, now)
 
-    return in_parts(changes_in_file(items), write, advance)
+    return in_parts(_checked(items, read), write, advance)
 
 
 def import_users(service: Service, users: Sequence[UserInput], advance: Advance) -> int:
-    def write(part: Sequence[Change]) -> int:
-        rows = zip(part, service.store.users.declared([user for user, _ in part]), strict=True)
-        return service.store.users.change([(user, _with_other_attributes(user, own, old)) for (user, own), old in rows])
+    read, change = service.store.users.declared, service.store.users.change
+    return in_parts(_checked(users, read), lambda part: change([row[:2] for row in _completed(part, read)]), advance)
 
-    return in_parts(changes_in_file(users), write, advance)
+
+def _checked(rows: Iterable[ItemInput | UserInput], read: Read) -> Iterable[Change]:
+    """What is stored is read again just before each part is written, so as to undo no change made meanwhile."""
+    changes = changes_in_file(rows)
+    in_parts(
+        (one for one in changes if "attributes" in one[1]), lambda part: len(_completed(part, read)), lambda _: None
+    )
+    return changes
+
+
+def _completed(part: Sequence[Change], read: Read) -> list[tuple[str, dict[str, Any], dict[str, Any]]]:
+    """Each id, with its change and with what is stored."""
+    rows = zip(part, read([owner for owner, _ in part]), strict=True)
+    return [(owner, _with_other_attributes(owner, fields, old), old) for (owner, fields), old in rows]
 
 
 def changes_in_file(rows: Iterable[ItemInput | UserInput]) -> Iterable[Change]:

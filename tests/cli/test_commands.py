@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from recsys.errors import InvalidInput
+from recsys_service.importing import import_items
+from recsys_service.inputs import ItemInput
 from tests.support import two_tastes
 
 
@@ -78,3 +81,11 @@ def test_a_later_file_or_row_changes_only_the_attributes_that_it_fills(run, api,
 
     assert load("id,price,stock,colour\nk1,10,,red\nk1,,3,\n") == {"price": 10, "stock": 3, "colour": "red"}
     assert load("id,price,stock\nk1,12,\n") == {"price": 12, "stock": 3, "colour": "red"}
+
+
+def test_too_many_attributes_with_the_stored_ones_are_refused_before_anything_is_written(service, api):
+    api.post("/items", {"id": "full", "attributes": dict.fromkeys(map(str, range(500)), 1)})
+    rows = [ItemInput(id=item, attributes={"price": 1}) for item in [*range(2500), "full"]]
+    with pytest.raises(InvalidInput, match="'full' would have more than 500"):
+        import_items(service, rows, int)
+    assert api.get("/status")["items"] == 1
