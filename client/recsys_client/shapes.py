@@ -1,20 +1,21 @@
 """What goes in and comes out, as plain dictionaries. The service's /docs page describes each field."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import date
+from decimal import Decimal
 from typing import Any, Literal, NotRequired, Required, TypedDict
 from uuid import UUID
 
 Id = str | int | UUID
-Time = datetime | float | str
+Time = date | float | str
 
 
 class Feedback(TypedDict, total=False):
     user: Required[Id]
     item: Required[Id]
-    rating: float
+    rating: float | Decimal
     event: str
-    value: float
+    value: float | Decimal
     time: Time
     id: Id
     topic: str

@@ -51,9 +51,14 @@ def test_the_editor_loses_nothing_of_an_alert(alert):
     assert alert_form.spec_of(alert_form.fields_of_alert(alert)) == AlertSpec(**alert)
 
 
-@given(st.lists(st.text('a ,;"^-\n\u3001', min_size=1, max_size=6), unique=True))
+@given(st.lists(st.text('a ,;"“”^-\n\u3001', min_size=1, max_size=6), unique=True))
 def test_any_phrases_are_read_back_from_their_field(typed):
     assert phrases(", ".join(map(quoted, typed))) == typed
+
+
+def test_quotes_are_found_as_people_type_them():
+    fields = alert_form.fields_of_alert({}) | {"kind": "words", "words": '“Smith, J.”^2,\xa0"b, c", - "d, e", 5" disk'}
+    assert alert_form.spec_of(fields).words == {"Smith, J.": 2, "b, c": 1, "d, e": -1, '5" disk': 1}
 
 
 def test_a_broken_query_is_shown_with_its_place_and_nothing_typed_is_lost(reader, api):

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 
 _OTHER = "[^,;\uff0c\u3001\u060c\r\n]"
-_QUOTED = '"(?:[^"]|"")*+"'
-_PART = re.compile(f"[ \t]*+-?{_QUOTED}{_OTHER}*|{_OTHER}+")
-_PLAIN = re.compile(rf'(?![-"\s])(?:(?!\^){_OTHER})+(?<!\s)')
+_QUOTED = '(?:"(?:[^"]|"")*+"|“[^“”]*+”)'
+_SPACE = r"[^\S\r\n]*+"
+_PART = re.compile(f"{_SPACE}-?{_SPACE}{_QUOTED}{_OTHER}*|{_OTHER}+")
+_PLAIN = re.compile(rf'(?![-"“\s])(?:(?!\^){_OTHER})+(?<!\s)')
 
 
 def lines(text: str) -> list[str]:
