@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import orjson
@@ -116,8 +117,9 @@ class Alerts:
                 [("SREM", keys.beside(user, "learners"), user), ("HDEL", keys.beside(user, "stale"), user)]
             )
 
-    def make_stale(self, user: str) -> None:
-        if self._redis.call("SISMEMBER", keys.beside(user, "learners"), user):
+    def make_stale(self, *users: str) -> None:
+        learn = self._redis.send([("SISMEMBER", keys.beside(user, "learners"), user) for user in users])
+        for user in compress(users, learn):
             self.set_learner(user, True)
 
     def make_all_stale(self) -> None:

@@ -1,5 +1,6 @@
 """What alerts have found for each user. An inbox only grows, so an item can't reach it twice."""
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,7 @@ import orjson
 
 from recsys_profiles import keys
 from recsys_profiles.batches import Part, run_parts
-from recsys_profiles.connection import Argument, Connection, Script
+from recsys_profiles.connection import Argument, Connection, Refused, Script
 
 _DELIVER = Script.named("deliver")
 _JOIN = Script.named("join_entries")
@@ -109,7 +110,17 @@ class Inboxes:
         return [(int(count or 0), last and float(last)) for count, last in self._redis.send(asked)]
 
     def forget_matches(self, user: str, name: str) -> None:
-        self._redis.call("HDEL", keys.of_user(user, "matches"), f"count:{name}", f"last:{name}")
+        """Entries keep the name, so the time of the last is kept, to tell them from a later namesake's."""
+        key = keys.of_user(user, "matches")
+        last, _ = self._redis.send([("HGET", key, f"last:{name}"), ("HDEL", key, f"count:{name}", f"last:{name}")])
+        if last:
+            with contextlib.suppress(Refused):  # deleting must work on a full server
+                self._redis.call("HSET", key, f"ended:{name}", last)
+
+    def brought_by(self, user: str, name: str, items: Sequence[str]) -> set[str]:
+        """Those of the items that this alert has delivered."""
+        ended = float(self._redis.call("HGET", keys.of_user(user, "matches"), f"ended:{name}") or "-inf")
+        return {entry.item for entry in self.get(user, items) if name in entry.alerts and entry.time > ended}
 
     def _span(self, key: str, start: str, stop: str, *more: str) -> list[str]:
         return [

@@ -90,8 +90,14 @@ def import_items(service: Service, items: Sequence[ItemInput], advance: Advance)
 
 
 def import_users(service: Service, users: Sequence[UserInput], advance: Advance) -> int:
-    read, change = service.store.users.declared, service.store.users.change
-    return in_parts(_checked(users, read), lambda part: change([row[:2] for row in _completed(part, read)]), advance)
+    store = service.store
+
+    def write(part: Sequence[Change]) -> int:
+        changed = store.users.change([row[:2] for row in _completed(part, store.users.declared)])
+        store.alerts.make_stale(*(user for user, _ in part))
+        return changed
+
+    return in_parts(_checked(users, store.users.declared), write, advance)
 
 
 def _checked(rows: Iterable[ItemInput | UserInput], read: Read) -> Iterable[Change]:

@@ -68,6 +68,7 @@ def remove_topic(service: Service, user: str, name: str) -> None:
         serials = history.records["serial"][history.records["topic"] == history.topics.index(name) + 1]
         service.store.feedback.remove(user, history, serials.tolist())
     service.store.users.amend(user, as_changes({}, "topic", {name: None}))
+    service.store.alerts.make_stale(user)
 
 
 def list_mutes(service: Service, user: str) -> list[dict[str, Any]]:

@@ -30,8 +30,9 @@ def put_items(service: Service, items: Sequence[ItemInput]) -> int:
 
 
 def archived(fields: Mapping[str, Any], now: int) -> dict[str, Any]:
-    """The mark for an imported item, or one from a new source, that is too old to be news: no alert is told of it."""
-    return {"archived": True} if (fields.get("published") or now) < now - ARCHIVE_DAYS * 86_400 * 10**6 else {}
+    """The mark for an item that is imported or changes its source, if it is too old to be news: no alert is told."""
+    date = fields.get("published") or fields.get("added") or now
+    return {"archived": True} if date < now - ARCHIVE_DAYS * 86_400 * 10**6 else {}
 
 
 def get_item(service: Service, item: str, caller: Caller = OPERATOR) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from recsys_service.alerts.routing import route_pending
 from recsys_service.articles.expiry import DAY, expire_articles
 from recsys_service.backup import export_store, read_manifest, restore_store
 from recsys_service.datasets import read_dataset
-from recsys_service.importing import import_items
-from recsys_service.inputs import ItemInput
+from recsys_service.importing import import_items, import_users
+from recsys_service.inputs import ItemInput, UserInput
 from tests.service.test_reading import articles
 from tests.support import poll_all, train
 
@@ -264,3 +264,56 @@ def test_a_long_batch_is_routed_whole_and_in_order(service, api):
     items = [{"id": str(number), "text": "pastry" if number % 7 else "comet"} for number in range(450)]
     route_pending(service)
     assert [match["item"] for match in api.post("/route", items)["matches"]] == list(map(str, range(0, 450, 7)))
+
+
+def test_alerts_unlearn_a_removed_topic_and_learn_imported_likes(service, api, inbox):
+    api.post("/users/ann/topics", {"name": "baking", "likes": ["sourdough"]})
+    api.put("/users/ann/alerts/all", {"learned": True})
+    api.post("/items", {"id": "first", "text": "sourdough bread"})
+    assert list(inbox()) == ["first"]
+    api.delete("/users/ann/topics/baking")
+    api.post("/items", {"id": "second", "text": "sourdough loaf"})
+    assert list(inbox()) == ["first"]
+    import_users(service, [UserInput(id="ann", likes=["telescope"])], int)
+    api.post("/items", {"id": "third", "text": "a telescope"})
+    assert list(inbox()) == ["third", "first"]
+
+
+def test_a_new_alert_learns_nothing_from_what_a_deleted_namesake_found(api, inbox):
+    def terms_after_liking(item, text):
+        api.post("/items", {"id": item, "text": text})
+        assert item in inbox()
+        api.post("/feedback", {"user": "ann", "item": item, "rating": 5})
+        inbox()
+        return set(api.get("/users/ann/alerts/a")["profile"]["terms"])
+
+    api.put("/users/ann/alerts/a", {"words": ["tapir"]})
+    assert terms_after_liking("old", "tapir mud") == {"tapir", "mud"}
+    api.delete("/users/ann/alerts/a")
+    api.put("/users/ann/alerts/a", {"words": ["volcano"]})
+    assert terms_after_liking("new", "volcano ash") == {"volcano", "ash"}
+
+
+@pytest.mark.parametrize("change", ["join", "second feed", "privacy", "rescue"])
+def test_bookkeeping_sends_no_old_article_to_a_later_alert(service, api, inbox, publisher, change):
+    old = {"title": "old goat", "link": "https://example.org/goat", "pubDate": time.time() - 50 * DAY}
+    api.post("/users/ann/subscriptions", {"url": (url := publisher.feed("/f", old))})
+    api.post("/sources", {"url": (other := publisher.feed("/g"))})
+    poll_all(service)
+    (item,) = api.top("ann")
+    service.store.items.patch(item, {"archived": None}, 0)  # as if a later poll had brought it
+    if change == "rescue":
+        service.store.items.patch(item, {"lapsed": 1}, 0)
+    api.put("/users/ann/alerts/goats", {"query": "goat"})
+    if change == "join":
+        publisher.put("/f", status=301, Location=other)
+    elif change == "second feed":
+        api.post("/users/bob/subscriptions", {"url": publisher.feed("/h", old)})
+    elif change == "privacy":
+        api.post("/users/ann/subscriptions", {"url": url, "private": True})
+    else:
+        data, catalogue = read_dataset(service)
+        expire_articles(service, data.interactions, catalogue, time.time())
+    poll_all(service)
+    assert service.store.alerts.state().unrouted
+    assert inbox() == {}

@@ -56,8 +56,8 @@ def interest_of(service: Service, user: str, fields: dict[str, Any]) -> Interest
         words = dict.fromkeys(profile.likes, 1.0) | dict.fromkeys(profile.dislikes, -1.0) | words
     else:
         rows = rows[-10 * MOST_JUDGED :]
-        entries = service.store.inboxes.get(user, [ids[item] for item in profile.items[rows]])
-        own = {entry.item for entry in entries if fields.get("name") in entry.alerts}
+        judged = [ids[item] for item in profile.items[rows]]
+        own = service.store.inboxes.brought_by(user, fields["name"], judged) if "name" in fields else ()
         rows = rows[[ids[item] in own for item in profile.items[rows]]]
     rows = rows[[reader.number(ids[item]) is not None for item in profile.items[rows]]][-MOST_JUDGED:]
 

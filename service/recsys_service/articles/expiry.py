@@ -34,7 +34,7 @@ def expire_articles(service: Service, data: Interactions, catalogue: Catalogue, 
         is_orphan = bool(item.audiences) and followed.isdisjoint(item.audiences)
         if is_wanted[number] or not (item.fetched < oldest or is_orphan):
             if item.lapsed is not None:
-                changes.append((item_id, {"lapsed": None}))
+                changes.append((item_id, {"lapsed": None, "archived": True}))  # it is no news to any alert
         elif is_orphan:
             orphans.append(item_id)
         elif item.lapsed is None:

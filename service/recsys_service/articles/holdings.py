@@ -5,9 +5,11 @@ from typing import Any
 
 from recsys_service.declared import group_of, sources_among
 from recsys_service.fields import now_microseconds
+from recsys_service.items import archived
 from recsys_service.service import Service
 
 _AT_ONCE = 500
+_READ = ("keys", "groups", "audiences", "source", "kept", "deleted", "published", "added")
 
 Rows = list[tuple[str, dict[str, Any]]]
 
@@ -17,8 +19,7 @@ def read_in_parts(service: Service, items: Sequence[str]) -> Iterator[Rows]:
     for start in range(0, len(items), _AT_ONCE):
         with service.store.lease("ingest").held(wait=True):
             part = items[start : start + _AT_ONCE]
-            rows = service.store.items.read(part, ("keys", "groups", "audiences", "source", "kept", "deleted"))
-            yield list(zip(part, rows, strict=True))
+            yield list(zip(part, service.store.items.read(part, _READ), strict=True))
 
 
 def forget(service: Service, rows: Rows) -> None:
@@ -41,13 +42,15 @@ def pool_articles(service: Service, source: str, target: str, names: Sequence[st
     sources, items = service.store.sources, service.store.sources.articles(source)
     sources.add_articles(target, items)
     for rows in read_in_parts(service, sources.articles(target)):
-        changes = []
+        changes, now = [], now_microseconds()
         for item, row in rows:
             audiences = [group_of(target) if one == group_of(source) else one for one in row.get("audiences", ())]
             groups = list(dict.fromkeys([*row.get("groups", ()), *map(group_of, names)]))
             owner = target if row.get("source") == source else row.get("source")
-            changes.append((item, {"groups": groups, "audiences": audiences or None, "source": owner}))
-        service.store.items.patch_all(changes, now_microseconds())
+            changes.append(
+                (item, {"groups": groups, "audiences": audiences or None, "source": owner} | archived(row, now))
+            )
+        service.store.items.patch_all(changes, now)
     sources.drop_articles(source, items)
 
 
@@ -58,11 +61,12 @@ def reclassify_articles(service: Service, source: str, target: str, private: boo
     others = set(store.sources.page()) - {target}
     for rows in read_in_parts(service, store.sources.articles(source)):
         alone = {
-            item: row.get("keys", ())
+            item: row
             for item, row in rows
             if "source" in row and "kept" not in row and others.isdisjoint(sources_among(row["groups"]))
         }
-        store.article_keys.remove([key for keys in alone.values() for key in keys])
+        store.article_keys.remove([key for row in alone.values() for key in row.get("keys", ())])
         store.sources.add_articles(target, list(alone))
-        store.items.patch_all([(item, changes) for item in alone], now_microseconds())
+        now = now_microseconds()
+        store.items.patch_all([(item, changes | archived(row, now)) for item, row in alone.items()], now)
         store.sources.drop_articles(source, list(alone))

@@ -73,6 +73,8 @@ def ingest(
                     change["audiences"] = [group_of(realm)] if realm else None
                 if is_new:  # its link may be that of another entry, which is then another story
                     change["story"] = None if signs.link in known else signs.story
+            elif began:
+                change = archived(stored, now)
             groups = [group_of(name) for name in (source, *former) if name]
             groups += [] if realm else _labels(article.newsgroups)
             change["groups"] = list(dict.fromkeys([*stored.get("groups", ()), *groups])) or None
