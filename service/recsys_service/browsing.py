@@ -71,7 +71,7 @@ def reasons(service: Service, user: str, item: str, topic: str | None) -> list[d
 
 def rate(service: Service, user: str, item: str, given: Stars) -> None:
     if not given.stars:
-        return remove_feedback(service, user, item, "rating", given.topic)
+        return remove_feedback(service, user, item, "rating", given.topic or "")
     scale = service.settings.weighting(service.store.head().scale).scale
     return _note(service, user, item, given, rating=rating_of(given.stars, scale))
 

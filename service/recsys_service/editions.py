@@ -133,7 +133,8 @@ def check_vote(service: Service, handle: str, item: str, signature: str) -> tupl
 def vote(service: Service, token: Token, item: str, opinion: Vote) -> None:
     """Pressing again adds nothing. Two presses at one moment see the same history, and so share an id."""
     (history,), topic = service.store.feedback.histories([token.user]), token.details["topic"]
-    if newest_event(service, history, item, topic, ("like", "dislike")) != opinion:
+    against = [name for name, weight in service.settings.event_weights.items() if weight < 0]
+    if newest_event(service, history, item, topic, ["like", "dislike", *against]) != opinion:
         press = "vote-" + hashlib.sha256(history.revision + repr((item, topic, opinion)).encode()).hexdigest()[:20]
         add_feedback(service, [FeedbackInput(user=token.user, item=item, event=opinion, topic=topic, id=press)])
 

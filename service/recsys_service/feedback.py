@@ -175,15 +175,19 @@ def newest_event(service: Service, history: History, item: str, topic: str | Non
 
 
 def remove_feedback(service: Service, user: str, item: str, kind: str | None = None, topic: str | None = None) -> None:
-    """Remove the user's feedback on an item: all, or only that of one `kind` (`rating` or an event) or topic."""
+    """Remove the user's feedback on an item: all, or only that of one `kind` (`rating` or an event) or topic.
+
+    The topic "" is for what was given under none.
+    """
     store, kind = service.store, kind.lower() if kind else None
     (history,) = store.feedback.histories([user])
     _, items, events = store.feedback.prepare([item], [kind] if kind else [])
     doomed = history.records[history.records["item"] == items.get(item, -1)]
     if kind:
         doomed = doomed[doomed["kind"] == (RATING if kind == "rating" else events.get(kind, -2) + 1)]
-    if topic:
-        doomed = doomed[doomed["topic"] == (history.topics.index(topic) + 1 if topic in history.topics else -1)]
+    if topic is not None:
+        topics = ["", *history.topics]
+        doomed = doomed[doomed["topic"] == (topics.index(topic) if topic in topics else -1)]
     if len(doomed):
         store.feedback.remove(user, history, doomed["serial"].tolist())
         store.alerts.make_stale(user)

@@ -157,3 +157,13 @@ def test_newsboat_reads_the_feed(newsroom, feed_url, publisher, tmp_path):
     command = ["newsboat", "-u", "urls", "-c", "cache", "-C", "/dev/null", "-x", "reload", "print-unread"]
     env = {"HOME": str(tmp_path), "LANG": "C.UTF-8"}
     assert subprocess.check_output(command, cwd=tmp_path, env=env, text=True).startswith("3 unread")
+
+
+def test_a_vote_for_an_article_undoes_hiding_it(service, api):
+    api.post("/items", {"id": "a", "title": "Goats"})
+    api.post("/users/ann/feeds", {})
+    (feed,) = service.store.tokens.of_kind("ann", "feed")
+    editions.vote(service, feed, "a", "like")
+    api.post("/feedback", {"user": "ann", "item": "a", "event": "hide"})
+    editions.vote(service, feed, "a", "like")
+    assert [row["event"] for row in api.feedback("ann")] == ["like", "hide", "like"]

@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from recsys_api.web.lists_in_text import phrases
 from recsys_api.web.rendering import segment
 from tests.support import poll_all, train
 from tests.web.support import HOSTILE, articles_about
@@ -114,6 +115,13 @@ def test_a_rating_cites_its_list_and_can_be_undone(api, reader, notes):
     assert "less than or equal to 5" in reader.post(f"/read/{segment(notes[0])}/rate", stars=6).texts(".notice.bad")[0]
 
 
+def test_taking_a_rating_back_spares_those_under_topics(api, reader):
+    api.post("/feedback", {"user": "ann", "item": "a", "rating": 5, "topic": "food"})
+    for stars in (2, 0):
+        reader.post("/read/a/rate", stars=stars)
+    assert [(row["rating"], row["topic"]) for row in api.feedback("ann")] == [(5, "food")]
+
+
 def test_a_scale_of_two_values_has_thumbs(open_another, connect, sign_in):
     api = connect(service := open_another(rating_scale="0..1"))
     api.post("/items", {"id": "a"})
@@ -157,7 +165,7 @@ def test_hostile_text_stays_text(api, reader):
     for page in pages:
         assert page.is_inert
         assert HOSTILE in page.text
-    assert reader.get("/welcome/interests").values("#likes", "value") == [HOSTILE]
+    assert phrases(*reader.get("/welcome/interests").values("#likes", "value")) == [HOSTILE]
 
 
 def test_an_article_loads_nothing_from_other_hosts(api, reader):

@@ -143,6 +143,17 @@ def test_sources_show_their_health_and_move_as_opml(service, reader, api, publis
     assert reader.post(f"/sources/{good}/remove").texts(".folder") == ["Broken 1"]
 
 
+def test_saving_a_source_leaves_its_title_the_feeds_own(service, reader, api, publisher):
+    source = api.post("/users/ann/subscriptions", {"url": publisher.feed("/f")})["subscriptions"][0]["id"]
+    poll_all(service)
+    page = reader.get("/sources")
+    form = {name: page.values(f".change [name={name}]", "value")[0] for name in ("title", "shown")}
+    reader.post(f"/sources/{source}/change", folder="News", **form)
+    service.store.sources.change(source, {"title": "Renamed"})
+    (row,) = api.get("/users/ann/subscriptions")["subscriptions"]
+    assert (row["title"], row["folder"]) == ("Renamed", "News")
+
+
 def test_what_was_learned_can_be_corrected(service, reader, api):
     texts = {"one": "comet tail", "two": "comet dust", "three": "comet ice", "four": "garlic soup", "five": "a comet"}
     api.post("/items", [{"id": item, "text": text, "tags": [text[:5]]} for item, text in texts.items()])

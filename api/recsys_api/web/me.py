@@ -69,7 +69,8 @@ def list_ratings(visit: Visit) -> Response:
 
 @router.post("/me/ratings/forget")
 def forget_item(visit: Visit) -> Response:
-    feedback.remove_feedback(visit.service, visit.user, visit.form.get("item", ""), topic=visit.form.get("topic"))
+    item, topic = visit.form.get("item", ""), visit.form.get("topic") or None
+    feedback.remove_feedback(visit.service, visit.user, item, topic=topic)
     return visit.redirect(visit.came_from, "Forgotten. It no longer counts in your lists.")
 
 

@@ -55,6 +55,8 @@ def export_opml(visit: Visit) -> Response:
 @router.post("/sources/{source}/change")
 def change_source(visit: Visit, source: str) -> Response:
     labels = {name: visit.form.get(name, "").strip() or None for name in ("title", "folder")}
+    if labels["title"] == visit.form.get("shown", "").strip():  # or the feed's title would become the user's own
+        del labels["title"]
     wish = checked(SubscriptionInput, labels | {"source": source, "password": visit.form.get("password") or None})
     subscriptions.subscribe(visit.service, visit.user, [wish], visit.caller)
     return visit.redirect("/sources", "Saved.")
