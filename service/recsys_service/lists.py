@@ -118,6 +118,9 @@ def personalise(reader: Reader, request: Request, topic: str | None) -> tuple[Pr
     if topic:  # what was read or refused outside this topic has still been so
         barred = whole.items[(whole.strengths < 0) | (whole.acted & (request.seen == "exclude"))]
         request = request.without([*barred.tolist(), *reader.view.catalogue.companions(barred, ["story"])])
+        if request.seen == "only":
+            unseen = np.setdiff1d(np.arange(len(reader.view.catalogue)), whole.items[whole.acted], assume_unique=True)
+            request = replace(request.without(unseen), seen="include")
     if reader.subscriptions and not request.selection.groups:
         request = replace(request, backlogs=reader.backlogs(whole))
     return profile, request

@@ -65,6 +65,8 @@ def test_seen(shop, open_another, connect):
     liked = {row["item"] for row in shop.feedback(FAN) if row["rating"] >= 4}
     assert set(shop.top(FAN, n=100, seen="only")) == liked
     assert set(shop.top(FAN, n=100, seen="include")) == liked | set(shop.top(FAN, n=100))
+    shop.post("/feedback", {"user": FAN, "item": min(liked), "rating": 5, "topic": "one"})
+    assert set(shop.top(FAN, n=100, seen="only", topic="one")) == liked
     assert set(connect(open_another(seen="only")).top(FAN, n=100)) == liked
 
 
