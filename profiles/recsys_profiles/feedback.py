@@ -23,7 +23,7 @@ Mode = Literal["add", "add known", "import", "merge"]
 
 _ADD = Script.named("add_feedback")
 _REMOVE = Script.named("remove_feedback", frees_memory=True)
-_IMPORTED_USER_ROWS = 20  # an import goes through the whole of each log, of which the length is not known here
+_IMPORTED_AT_ONCE = 50  # users: an import goes through the whole of each log, of which the length is not known here
 
 
 class Addition(NamedTuple):
@@ -75,10 +75,11 @@ class FeedbackLogs:
             by_shard[keys.shard_of(addition.user)].append(addition)
         for shard, group in by_shard.items():
             if mode == "import":  # which needs no receipt, so a shard can be cut
-                cuts = range(0, len(group), most := MOST_ROWS // _IMPORTED_USER_ROWS)
-                parts += [_as_part(shard, name, group[at : at + most], _IMPORTED_USER_ROWS) for at in cuts]
+                cuts = (group[at : at + _IMPORTED_AT_ONCE] for at in range(0, len(group), _IMPORTED_AT_ONCE))
+                parts += [_as_part(shard, name, own, len(own) * MOST_ROWS // _IMPORTED_AT_ONCE) for own in cuts]
             else:
-                parts.append(_as_part(shard, name, group, 1))
+                size = sum([len(one.records) for one in group]) // records.RECORD.itemsize
+                parts.append(_as_part(shard, name, group, len(group) + size))
         return sum(run_parts(self._redis, _ADD, (mode, now, name, origin), parts))
 
     def reusing_ids(self, user: str, new: Records, notes: Mapping[int, Note]) -> list[int]:
@@ -112,13 +113,12 @@ class FeedbackLogs:
         ]
 
 
-def _as_part(shard: int, receipt: bytes, additions: Sequence[Addition], rows_a_user: int) -> Part:
+def _as_part(shard: int, receipt: bytes, additions: Sequence[Addition], rows: int) -> Part:
     shared = ("receipt:" + receipt.hex(), "users", "counts", "learners", "stale")
     touched: list[Argument] = [keys.in_shard(shard, part) for part in shared]
     arguments: list[Argument] = [len(additions)]
-    (log_start, notes_start, ids_start), size = keys.own_keys(shard, "", ("log", "notes", "ids")), 0
+    log_start, notes_start, ids_start = keys.own_keys(shard, "", ("log", "notes", "ids"))
     for user, packed, notes in additions:
         touched += (log_start + user, notes_start + user, ids_start + user)
         arguments += (user, packed, orjson.dumps(notes, option=orjson.OPT_NON_STR_KEYS) if notes else b"")
-        size += len(packed)
-    return Part(shard, touched, arguments, len(additions) * rows_a_user + size // records.RECORD.itemsize)
+    return Part(shard, touched, arguments, rows)
