@@ -87,6 +87,8 @@ class FeedbackLogs:
         if not (ids := {place: note["id"] for place, note in notes.items() if "id" in note}):
             return []
         are_taken = self._redis.call("SMISMEMBER", keys.of_user(user, "ids"), *ids.values())
+        if not any(are_taken):
+            return []
         (history,) = self.histories([user])
         own_ids = (history.notes.get(serial, {}).get("id") for serial in history.records["serial"].tolist())
         own, theirs = dict(zip(own_ids, records.deeds(history.records), strict=True)), records.deeds(new)

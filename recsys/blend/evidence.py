@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from recsys.arrays import Bools, Floats, Ints, pick
 from recsys.best import best_places, top_items
-from recsys.blend.item_map import ItemMap, describe_by_topics
+from recsys.blend.item_map import ItemMap, describe_by_topics, history_of
 from recsys.blend.kernels import add_facts, gather, joined, leading, nearness, standardise
 from recsys.blend.kindred import Kindred
 from recsys.blend.network import ABSENT
@@ -132,9 +132,9 @@ class Evidence:
             gather(rows, trends.places, items, first, recipe.raw, self._tops, table)
         add_facts(self._tops, self.rough, trends.facts, trends.of_user(self.profile), items, table)
         if panel.item_map:
-            panel.item_map.describe(self.profile, items, table, mapped)
+            panel.item_map.describe(self._history, items, table, mapped)
         if panel.compares_topics:
-            describe_by_topics(panel.texts, self.profile, items, table, width - ItemMap.WIDTH)
+            describe_by_topics(panel.texts, self._history, items, table, width - ItemMap.WIDTH)
         is_old = table[:, len(self._tops)] > 0
         parts, is_known = {}, is_old.copy()
         asked = recipe.pulls | ({} if is_old.all() else recipe.for_new_items)
@@ -151,6 +151,10 @@ class Evidence:
                 parts[name] += np.nan_to_num(scores) * np.float32(self.extras[name])
                 is_known |= scores == scores
         return Features(table, np.where(is_old, pick(self.rough, items), np.float32(0)), parts, is_known, is_old)
+
+    @cached_property
+    def _history(self) -> Ints:
+        return history_of(self.profile)
 
     def _tally(self, name: str) -> list[Floats]:
         model, trends = self.panel.scorers[name], self.panel.trends

@@ -41,21 +41,21 @@ class ItemMap:
             directions[:] = places / np.linalg.norm(places, axis=1, keepdims=True).clip(min=1e-9)
         return cls(read_only(directions))
 
-    def describe(self, profile: Profile, items: Ints, table: Floats, first: int) -> None:
+    def describe(self, history: Ints, items: Ints, table: Floats, first: int) -> None:
         """Fill `WIDTH` columns: the items' mean cosines with the history, from short memory to long, and their highest
         with its last few items.
         """
-        _describe(self.directions, _newest_first(profile), _FADING, items, table, first)
+        _describe(self.directions, history, _FADING, items, table, first)
 
 
-def describe_by_topics(texts: Texts, profile: Profile, items: Ints, table: Floats, first: int) -> None:
+def describe_by_topics(texts: Texts, history: Ints, items: Ints, table: Floats, first: int) -> None:
     """As `ItemMap.describe`. It finds a taste for a genre or a period at a small part of a text filter's cost."""
-    history = _newest_first(profile)
     directions, places = read_only(texts.topics(np.append(history, items))), np.arange(len(history) + len(items))
     _describe(directions, places[: len(history)], _FADING, places[len(history) :], table, first)
 
 
-def _newest_first(profile: Profile) -> Ints:
+def history_of(profile: Profile) -> Ints:
+    """The items that others are compared with, newest first."""
     return profile.items[interest_in(profile) > 0][: -_HISTORY - 1 : -1].astype(np.int64)
 
 

@@ -103,9 +103,9 @@ def import_users(service: Service, users: Sequence[UserInput], advance: Advance)
 def _checked(rows: Iterable[ItemInput | UserInput], read: Read) -> Iterable[Change]:
     """What is stored is read again just before each part is written, so as to undo no change made meanwhile."""
     changes = changes_in_file(rows)
-    in_parts(
-        (one for one in changes if "attributes" in one[1]), lambda part: len(_completed(part, read)), lambda _: None
-    )
+    with_attributes = [change for change in changes if "attributes" in change[1]]
+    for at in range(0, len(with_attributes), _CHANGES_AT_ONCE):
+        _completed(with_attributes[at : at + _CHANGES_AT_ONCE], read)  # which refuses too many attributes
     return changes
 
 

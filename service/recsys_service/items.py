@@ -7,7 +7,7 @@ from recsys.catalogue import Item
 from recsys.errors import NotFound
 from recsys_service import declared
 from recsys_service.callers import OPERATOR, Caller
-from recsys_service.fields import format_time, now_microseconds
+from recsys_service.fields import DAY, format_time, now_microseconds
 from recsys_service.inputs import ItemChanges, ItemInput
 from recsys_service.service import Service
 
@@ -32,7 +32,7 @@ def put_items(service: Service, items: Sequence[ItemInput]) -> int:
 def archived(fields: Mapping[str, Any], now: int) -> dict[str, Any]:
     """The mark for an item that is imported or changes its source, if it is too old to be news: no alert is told."""
     date = fields.get("published") or fields.get("added") or now
-    return {"archived": True} if date < now - ARCHIVE_DAYS * 86_400 * 10**6 else {}
+    return {"archived": True} if date < now - ARCHIVE_DAYS * DAY * 10**6 else {}
 
 
 def get_item(service: Service, item: str, caller: Caller = OPERATOR) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from recsys.best import best_places, top_items
 from recsys.blend.boosting import best_corrections
 from recsys.blend.descent import fit_network
 from recsys.blend.holdout import HoldOut
-from recsys.blend.item_map import ItemMap, describe_by_topics
+from recsys.blend.item_map import ItemMap, describe_by_topics, history_of
 from recsys.blend.kernels import leading
 from recsys.blend.kindred import Kindred
 from recsys.blend.lists import Lists
@@ -135,7 +135,7 @@ def test_items_of_a_genre_in_the_history_are_near_by_their_topics_even_if_they_a
     documents = genre_documents(120)
     texts = Texts.fit(documents).with_documents({120: documents[25]})
     items, table = np.array([5, 25, 120, 45, 121]), np.zeros((5, 1 + ItemMap.WIDTH), np.float32)
-    describe_by_topics(texts, profile(clicks([*range(6, 16), 21, 22])), items, table, 1)
+    describe_by_topics(texts, history_of(profile(clicks([*range(6, 16), 21, 22]))), items, table, 1)
     _, lately, _, ever, nearest = table.T
     assert lately[[1, 2]].min() > lately[0] > lately[3]
     assert ever[0] > ever[[1, 2]].max() > ever[3]
