@@ -8,7 +8,8 @@ import orjson
 
 from recsys_profiles import keys
 from recsys_profiles.batches import Part, run_parts
-from recsys_profiles.connection import Argument, Connection, Refused, Script
+from recsys_profiles.connection import Argument, Command, Connection, Refused, Script
+from recsys_profiles.fields import decode_fields
 
 _DELIVER = Script.named("deliver")
 _JOIN = Script.named("join_entries")
@@ -116,6 +117,25 @@ class Inboxes:
         if last:
             with contextlib.suppress(Refused):  # deleting must work on a full server
                 self._redis.call("HSET", key, f"ended:{name}", last)
+
+    def endings(self, user: str) -> dict[str, float]:
+        """For the name of each deleted alert, the time of its last match."""
+        fields = decode_fields(self._redis.call("HGETALL", keys.of_user(user, "matches")))
+        return {name.removeprefix("ended:"): time for name, time in fields.items() if name.startswith("ended:")}
+
+    def restore_endings(self, user: str, endings: Mapping[str, float]) -> None:
+        """Restored entries were counted for whichever alert has their name now, so count those names again."""
+        key, own = keys.of_user(user, "matches"), self.endings(user)
+        later: dict[str, list[float]] = {name: [] for name in endings}
+        ended = {name: max(time, own.get(name, time)) for name, time in endings.items()}
+        for entry in self.oldest_first(user):
+            for name in later.keys() & entry.alerts:
+                later[name] += [entry.time] * (entry.time > ended[name])
+        commands: list[Command] = []
+        for name, times in later.items():
+            commands.append(("HSET", key, f"ended:{name}", ended[name], f"count:{name}", len(times)))
+            commands.append(("HSET", key, f"last:{name}", times[-1]) if times else ("HDEL", key, f"last:{name}"))
+        self._redis.send(commands)
 
     def brought_by(self, user: str, name: str, items: Sequence[str]) -> set[str]:
         """Those of the items that this alert has delivered."""

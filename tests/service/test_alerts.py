@@ -279,7 +279,10 @@ def test_alerts_unlearn_a_removed_topic_and_learn_imported_likes(service, api, i
     assert list(inbox()) == ["third", "first"]
 
 
-def test_a_new_alert_learns_nothing_from_what_a_deleted_namesake_found(api, inbox):
+@pytest.mark.parametrize("restores", [0, 1, 2])
+def test_a_new_alert_learns_nothing_from_what_a_deleted_namesake_found(
+    service, api, inbox, raw_redis, tmp_path, restores
+):
     def terms_after_liking(item, text):
         api.post("/items", {"id": item, "text": text})
         assert item in inbox()
@@ -291,7 +294,15 @@ def test_a_new_alert_learns_nothing_from_what_a_deleted_namesake_found(api, inbo
     assert terms_after_liking("old", "tapir mud") == {"tapir", "mud"}
     api.delete("/users/ann/alerts/a")
     api.put("/users/ann/alerts/a", {"words": ["volcano"]})
+    export_store(service, folder := tmp_path / "export", int)
+    if restores:
+        raw_redis.flushall()
+        restore_store(service, folder, read_manifest(folder), int, merge=False)
+    assert api.get("/users/ann/alerts/a").items() >= {"matches": 0, "last_match": None}.items()
     assert terms_after_liking("new", "volcano ash") == {"volcano", "ash"}
+    if restores == 2:
+        restore_store(service, folder, read_manifest(folder), int, merge=True)
+    assert api.get("/users/ann/alerts/a")["matches"] == 1
 
 
 @pytest.mark.parametrize("change", ["join", "second feed", "privacy", "rescue"])

@@ -17,6 +17,7 @@ from recsys_service.backup.files import (
     AT_ONCE,
     CHANNELS,
     COLUMNS,
+    ENDED_ALERTS,
     ENDED_TOKENS,
     EXPORT_FORMAT,
     FEEDBACK,
@@ -62,13 +63,16 @@ def _export(service: Service, folder: Path, advance: Advance) -> dict[str, int]:
             counts["users"] += len(users)
             counts["feedback"] += len(rows)
             advance(len(rows) + len(users))
-    with (folder / ALERTS).open("wb") as alerts, (folder / INBOXES).open("wb") as inboxes:
+    with (folder / ALERTS).open("wb") as alerts:
         if store.alerts.state().numbers:
             from recsys_service.alerts import saving
 
             write_lines(alerts, map(saving.as_given, saving.every_alert(service)))
+    with (folder / INBOXES).open("wb") as inboxes, (folder / ENDED_ALERTS).open("wb") as ended:
         for user in (user for users in store.users.batches() for user in store.inboxes.owners_among(users)):
             write_lines(inboxes, ({"user": user} | asdict(entry) for entry in store.inboxes.oldest_first(user)))
+            if endings := store.inboxes.endings(user):
+                write_lines(ended, [{"user": user, "last_matches": endings}])
     with (folder / CHANNELS).open("wb") as channels:
         for channel in (one for users in store.users.batches() for one in store.channels.of(users)):
             from recsys_service.delivery.moving import portable
@@ -87,7 +91,7 @@ def _export(service: Service, folder: Path, advance: Advance) -> dict[str, int]:
         rows_of_sources = zip(ids, store.sources.read(ids), strict=True)
         write_lines(sources, ({"id": one} | without(fields, "password") for one, fields in rows_of_sources if fields))
     counts["items"] = head.items - head.deleted
-    written = (FEEDBACK, USERS, ITEMS, SOURCES, ALERTS, INBOXES, CHANNELS, ENDED_TOKENS)
+    written = (FEEDBACK, USERS, ITEMS, SOURCES, ALERTS, INBOXES, CHANNELS, ENDED_TOKENS, ENDED_ALERTS)
     digests = {name: digest_of(folder / name) for name in written}
     scale = str(head.scale) if head.scale else None
     manifest: dict[str, Any] = {"format": EXPORT_FORMAT, "rating_scale": scale, "counts": counts, "sha256": digests}

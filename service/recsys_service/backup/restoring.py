@@ -20,6 +20,7 @@ from recsys_service.backup.files import (
     AT_ONCE,
     CHANNELS,
     COLUMNS,
+    ENDED_ALERTS,
     ENDED_TOKENS,
     EXPORT_FORMAT,
     FEEDBACK,
@@ -76,13 +77,13 @@ def restore_store(
     in_parts(((item, {} if item in unrouted else fields) for item, fields in _read_items(folder)), put, advance)
     for source in read_lines(folder / SOURCES):
         store.sources.add(source["id"], without(source, "id"))
-    endings = read_lines(folder / ENDED_TOKENS) if ENDED_TOKENS in manifest["sha256"] else iter(())
+    endings = _lines_if_listed(folder, manifest, ENDED_TOKENS)
     while part := [Ending(**ending) for ending in islice(endings, AT_ONCE)]:
         store.tokens.restore_endings(part)
     users = ((user.pop("id"), user if tokens else user | {"tokens": {}}) for user in read_lines(folder / USERS))
     in_parts(users, partial(_restore_users, service), advance)
     import_feedback(service, rows, scale, advance)
-    _restore_alerts(service, folder)
+    _restore_alerts(service, folder, manifest)
     for channel in read_lines(folder / CHANNELS):
         from recsys_service.delivery.moving import restore_channel
 
@@ -93,12 +94,18 @@ def restore_store(
         store.jobs.set_pin(Pin(**manifest["pin"]))
 
 
-def _restore_alerts(service: Service, folder: Path) -> None:
+def _lines_if_listed(folder: Path, manifest: dict[str, Any], name: str) -> Iterator[dict[str, Any]]:
+    return read_lines(folder / name) if name in manifest["sha256"] else iter(())
+
+
+def _restore_alerts(service: Service, folder: Path, manifest: dict[str, Any]) -> None:
     """After the items, which are then too old for the alerts."""
     entries, alerts = read_lines(folder / INBOXES), read_lines(folder / ALERTS)
     while part := list(islice(entries, AT_ONCE)):
         owners = groupby(part, lambda entry: entry.pop("user"))
         service.store.inboxes.deliver({user: [Entry(**entry) for entry in own] for user, own in owners})
+    for ended in _lines_if_listed(folder, manifest, ENDED_ALERTS):
+        service.store.inboxes.restore_endings(ended["user"], ended["last_matches"])
     while part := list(islice(alerts, AT_ONCE)):
         from recsys_service.alerts.saving import save_alerts
         from recsys_service.alerts.specs import AlertInput
