@@ -3,11 +3,8 @@
 import contextlib
 import http.client
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from functools import cache
 from pathlib import Path
 
 import orjson
@@ -128,11 +125,6 @@ def timed_warm(work, *arguments):
     """Short work is done twice, since a first call may go mostly on loading code."""
     result, taken = timed(work, *arguments)
     return result, min(taken, seconds(work, *arguments)) if taken < SHORT_SECONDS else taken
-
-
-@cache
-def python_start(modules):
-    return min(seconds(subprocess.check_call, [sys.executable, "-c", f"import {modules}"]) for _ in range(3))
 
 
 def batched(rows, size):

@@ -78,6 +78,11 @@ def test_a_machine_that_slows_down_slows_both_sides_alike(monkeypatch):
     assert (theirs / ours, fixed) == (pytest.approx(6), 7)
 
 
+def test_processes_run_in_turns_and_the_median_counts():
+    times = iter([1, 2, 9, 4, 3, 5])
+    assert measure(*(turns.Runs(lambda: next(times)) for _ in range(2))) == [3, 4]
+
+
 def test_a_client_goes_on_after_the_server_has_closed_its_idle_connection(monkeypatch):
     class Impatient(http.server.BaseHTTPRequestHandler):
         protocol_version, timeout = "HTTP/1.1", 0.3

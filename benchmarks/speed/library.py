@@ -9,10 +9,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import seconds, timed_warm, train, wait_until_idle
 from benchmarks.peers.collaborative import ALS
 from benchmarks.speed.commands import LIBRARY, starting_with
-from benchmarks.speed.lists import like_for_like
-from benchmarks.speed.starting import time_first_list
+from benchmarks.speed.lists import like_for_like, under_a_list
+from benchmarks.speed.starting import first_list_seconds
 from benchmarks.speed.table import beneath, unlike
-from benchmarks.speed.turns import Calls
+from benchmarks.speed.turns import Calls, measure
 from recsys.collaborative.als import Als, AlsSettings
 from recsys.content.documents import Document
 from recsys.content.terms import analyse
@@ -64,11 +64,12 @@ def time_training(stage):
         stage.report("fitting `als` with the peer's settings", "library", taken, stage.peers.fit("als"))
     each_once = beneath(("each model's fit, once", sum(fits.values())))
     stage.report("`recsys.fit`", "library", whole, unlike(stage.peers.fit("auto")), unlike(each_once))
-    under = beneath(starting_with(LIBRARY), ("`recsys.fit`", whole))
+    name, imports = starting_with(LIBRARY)
+    under = beneath((name, *measure(imports)), ("`recsys.fit`", whole))
     stage.report("`recsys train`", "CLI", stage.first_training, under)
     stage.client()
     stage.report("training, until it is served", "HTTP", seconds(train, stage.recsys), under)
-    time_first_list(stage, "a new snapshot")
+    stage.report("the first list after a new snapshot", "HTTP", first_list_seconds(stage), under_a_list(stage))
     wait_until_idle(stage.recsys)
     arguments = [
         *stage.input.feedback_arguments,

@@ -1,5 +1,6 @@
 """Starting up, the first request, and memory at rest."""
 
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -8,9 +9,10 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import Client, duration, python_start, seconds, wait_until_idle
+from benchmarks.harness import Client, duration, seconds, serving
 from benchmarks.speed.lists import new_list, under_a_list
 from benchmarks.speed.table import Rival, beneath, megabytes, report
+from benchmarks.speed.turns import Runs, python_start
 from recsys_service.snapshots import SnapshotFolders
 from tests.support import Recsys, wait_for
 
@@ -46,26 +48,30 @@ def _demo_seconds(recsys):
     return taken
 
 
-def time_first_list(stage, after):
+def first_list_seconds(stage):
     (client := Client(stage.recsys.port)).send("GET", "/healthz")  # connected, as for every other row
-    taken = seconds(client.send, "GET", new_list(stage.input.users[0]))
-    stage.report(f"the first list after {after}", "HTTP", taken, under_a_list(stage))
+    return seconds(client.send, "GET", new_list(stage.input.users[0]))
 
 
 def time_restart(stage):
     stage.stop_serving()
-    _ = stage.peers  # they must not start meanwhile
-    started = time.perf_counter()
-    with stage.recsys.serving():
-        ready = time.perf_counter() - started
-        time_first_list(stage, "a restart")
-        wait_until_idle(stage.recsys)
+    _, first_lists = stage.peers, []  # the peers must not start meanwhile
+
+    def restart():
+        started = time.perf_counter()
+        with stage.recsys.serving():
+            ready = time.perf_counter() - started
+            first_lists.append(first_list_seconds(stage))
+        return ready
+
+    under = beneath(("importing the library and FastAPI", python_start("recsys.standalone, fastapi, redis")))
+    stage.report("`recsys serve`, until ready", "CLI", Runs(restart), under)
+    stage.report("the first list after a restart", "HTTP", statistics.median(first_lists), under_a_list(stage))
+    with serving(stage.recsys):
         redis = psutil.Process(stage.redis.process_id())
         sizes = [
             one.memory_full_info() for one in {psutil.Process(stage.recsys.process.pid), redis, *stage.recsys.family()}
         ]
-    under = beneath(("importing the library and FastAPI", python_start("recsys.standalone, fastapi, redis")))
-    stage.report("`recsys serve`, until ready", "CLI", ready, under)
     idle = sum(size.uss for size in sizes) + max(size.rss - size.uss for size in sizes)  # shared pages count once
     one_process = int(subprocess.check_output([sys.executable, "-c", _OWN_SIZE]))
     snapshot = SnapshotFolders(stage.service.settings, head := stage.service.store.head()).path(head.snapshot)

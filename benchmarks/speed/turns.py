@@ -4,6 +4,8 @@ A cost is a number, `Calls` that are yet to be timed, or other costs `Combined`.
 """
 
 import statistics
+import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import seconds
 
 TURNS, TURN_SECONDS = 8, 0.075
+RUNS = 3
 
 
 class Calls:
@@ -28,6 +31,20 @@ class OnOneThread(Calls):
     def take_turn(self, cases):
         with threadpool_limits(1):
             return super().take_turn(cases)
+
+
+class Runs(Calls):
+    """Of a whole process, which takes too long for every turn and needs no warming up. `work` returns its seconds."""
+
+    def __init__(self, work):
+        super().__init__(work, range(1 + RUNS))
+
+    def take_turn(self, cases):
+        return [self.work() for case in cases if case]
+
+
+def python_start(modules):
+    return Runs(lambda: seconds(subprocess.check_call, [sys.executable, "-c", f"import {modules}"]))
 
 
 class Combined(NamedTuple):
