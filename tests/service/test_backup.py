@@ -3,6 +3,7 @@ import csv
 import pytest
 
 from recsys.errors import InvalidInput
+from recsys_service.alerts.routing import route_pending
 from recsys_service.backup import export_store, read_manifest, restore_store
 from recsys_service.importing import import_feedback
 from recsys_service.reading.feedback import read_feedback
@@ -61,3 +62,25 @@ def test_nothing_is_overwritten_and_damage_is_noticed(service, export):
     (export / "users.jsonl").write_text("")
     with pytest.raises(InvalidInput, match=r"users\.jsonl has changed"):
         read_manifest(export)
+
+
+def test_a_merge_adds_what_is_lacking_and_changes_nothing_that_is_there(service, api, raw_redis, tmp_path):
+    old = {"id": "old", "text": "goat", "published": 10**9}
+    api.post("/items", [{"id": "doc", "text": "first", "audiences": ["staff"]}, {"id": "back"}, old])
+    api.delete("/items/back")
+    api.put("/users/bob", {"audiences": ["staff"], "likes": ["tea"]})
+    api.post("/alerts", [{"user": "bob", "name": name, "query": "sheep"} for name in "ab"])
+    export_store(service, folder := tmp_path / "export", ignore)
+    raw_redis.flushall()
+    api.post("/items", [{"id": "doc", "text": "secret", "audiences": ["board"]}, {"id": "back", "text": "anew"}])
+    api.post("/feedback", {"user": "bob", "item": "old", "event": "view"})
+    api.put("/users/bob", {"audiences": ["guests"]})
+    api.put("/users/bob/alerts/a", {"query": "goat"})
+    items = api.get("/items/doc"), api.get("/items/back")
+    restore_store(service, folder, read_manifest(folder), ignore, merge=True)
+    route_pending(service)
+    assert (api.get("/items/doc"), api.get("/items/back")) == items
+    assert api.get("/items/old")["text"] == "goat"
+    assert api.get("/users/bob") == {"id": "bob", "audiences": ["guests"], "likes": ["tea"]}
+    assert [alert["query"] for alert in api.get("/users/bob/alerts")["alerts"]] == ["goat", "sheep"]
+    assert api.get("/users/bob/inbox")["items"] == []

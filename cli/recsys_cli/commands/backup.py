@@ -24,7 +24,7 @@ def export(folder: Path) -> None:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--merge", is_flag=True, help="Add to a store that is not empty. The export's fields win.")
+@click.option("--merge", is_flag=True, help="Add what it lacks to a store that is not empty.")
 @click.option("--no-tokens", is_flag=True, help="Leave out all tokens, sessions, sign-in links and feed URLs.")
 def restore(folder: Path, merge: bool, no_tokens: bool) -> None:
     """Load an export into an empty store."""

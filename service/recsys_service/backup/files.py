@@ -21,8 +21,9 @@ TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
 AT_ONCE = 1000
 
 
-def without(fields: dict[str, Any], left_out: str) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if name != left_out}
+def without(fields: dict[str, Any], *left_out: str) -> dict[str, Any]:
+    kept = fields.keys() - left_out
+    return {name: value for name, value in fields.items() if name in kept}
 
 
 def write_lines(file: BinaryIO, rows: Iterable[dict[str, Any]]) -> None:

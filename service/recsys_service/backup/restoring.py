@@ -38,7 +38,7 @@ from recsys_service.declared import members, sources_among
 from recsys_service.fields import now_microseconds, parse_time, to_microseconds
 from recsys_service.importing import Advance, import_feedback, in_parts
 from recsys_service.inputs import Change
-from recsys_service.items import TIMES
+from recsys_service.items import TIMES, archived
 from recsys_service.reading.cells import unguard_formula
 from recsys_service.service import Service
 
@@ -60,7 +60,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 def restore_store(
     service: Service, folder: Path, manifest: dict[str, Any], advance: Advance, *, merge: bool, tokens: bool = True
 ) -> None:
-    """It can be repeated, and adds nothing twice."""
+    """It adds what the store lacks, and changes nothing that is there. So it can be repeated."""
     store, now = service.store, now_microseconds()
     if not merge and (store.head().items or any(store.users.counts())):
         raise InvalidInput("the store is not empty: pass --merge to add the export to it, or to finish a restore")
@@ -73,10 +73,16 @@ def restore_store(
         raise InvalidInput(f"the export's ratings are on {manifest['rating_scale']}, and some are not on {scale}")
 
     # Items that the alerts had yet to see get their numbers now, and their fields once the alerts are there.
-    unrouted, put = set(manifest.get("unrouted", ())), partial(_restore_items, service, now)
-    in_parts(((item, {} if item in unrouted else fields) for item, fields in _read_items(folder)), put, advance)
+    unrouted, put = set(manifest.get("unrouted", ())), partial(_restore_items, service, now, merge)
+    items = ((item, {} if item in unrouted else fields) for item, fields in _read_items(folder))
+    if store.alerts.state().count:
+        items = ((item, fields | archived(fields, now)) for item, fields in items)
+    in_parts(items, put, advance)
     for source in read_lines(folder / SOURCES):
-        store.sources.add(source["id"], without(source, "id"))
+        if not store.sources.read([source["id"]])[0]:
+            store.sources.add(source["id"], without(source, "id"))
+        elif source.get("listed"):
+            store.sources.change(source["id"], {"listed": True})
     endings = _lines_if_listed(folder, manifest, ENDED_TOKENS)
     while part := [Ending(**ending) for ending in islice(endings, AT_ONCE)]:
         store.tokens.restore_endings(part)
@@ -90,7 +96,7 @@ def restore_store(
         restore_channel(service, channel)
     if unrouted:
         in_parts((change for change in _read_items(folder) if change[0] in unrouted), put, lambda _: None)
-    if manifest["pin"]:
+    if manifest["pin"] and not store.jobs.pin():
         store.jobs.set_pin(Pin(**manifest["pin"]))
 
 
@@ -110,10 +116,16 @@ def _restore_alerts(service: Service, folder: Path, manifest: dict[str, Any]) ->
         from recsys_service.alerts.saving import save_alerts
         from recsys_service.alerts.specs import AlertInput
 
-        save_alerts(service, list(map(AlertInput.model_validate, part)), check=False)
+        rows = zip(part, service.store.alerts.numbers_of([alert["user"] for alert in part]), strict=True)
+        new = [AlertInput.model_validate(alert) for alert, held in rows if alert["name"] not in held]
+        save_alerts(service, new, check=False)
 
 
-def _restore_items(service: Service, now: int, items: Sequence[Change]) -> int:
+def _restore_items(service: Service, now: int, merge: bool, items: Sequence[Change]) -> int:
+    """An item that is there stays whole: with the export's audiences, its newer text could reach the wrong people."""
+    if merge:
+        held = service.store.items.read([item for item, _ in items], ["added"])
+        items = [change for change, own in zip(items, held, strict=True) if not own]
     service.store.article_keys.add({key: item for item, fields in items for key in fields.get("keys", ())})
     brought = defaultdict(list)
     for item, fields in items:
@@ -135,7 +147,8 @@ def _restore_users(service: Service, users: Sequence[Change]) -> int:
         for source in members(fields, "subscription"):
             if service.store.sources.change(source, {}):
                 service.store.sources.add(source, {}, user)
-    return service.store.users.change(users)
+    rows = zip(users, service.store.users.declared([user for user, _ in users]), strict=True)
+    return service.store.users.change([(user, without(fields, *held)) for (user, fields), held in rows])
 
 
 def _read_items(folder: Path) -> Iterator[Change]:
