@@ -1,8 +1,8 @@
 """From tables with ids to what training reads."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import narwhals as nw
@@ -76,7 +76,15 @@ def read_frames(
     documents = {} if items is None else _documents(items, columns)
     if documents and set(map(str, documents)).isdisjoint(map(str, rows["item"].unique())):
         raise InvalidInput("no id in `items` is that of an item in `ratings`")
-    return Numbered.of(rows, documents, Weighting(settled, liked), stemming=False)
+    numbered = Numbered.of(rows, documents, Weighting(settled, liked), stemming=False)
+    given = _objects(items, "items", _CONTENT, columns, "id") | _objects(ratings, "ratings", _FEEDBACK, columns, "item")
+    return replace(numbered, items=[given.get(item, item) for item in numbered.items])
+
+
+def _objects(frame: Any, what: str, usual: Mapping[str, str], columns: Mapping[str, str], field: str) -> dict[str, Any]:
+    """The ids of a column of Python objects, which are read as text, by that text."""
+    column = None if frame is None else _match(frame, what, usual, columns, (field,))[0][field]
+    return {str(one): one for one in column.to_list()} if column is not None and column.dtype == nw.Object else {}
 
 
 def _places(column: pl.Series, distinct: pl.Series) -> pl.Series:
@@ -172,8 +180,9 @@ def _as_polars(column: Any) -> pl.Series:
 
 
 def _labels(value: Any) -> list[str]:
+    value = sorted(value, key=str) if isinstance(value, Set) else value
     labels = value.split("|") if isinstance(value, str) else np.ravel(value)
-    return [label for one in labels if (label := str(one).strip())]
+    return [label for one in labels if one is not None and (label := str(one).strip())]
 
 
 def _ids(column: pl.Series) -> pl.Series:
@@ -181,10 +190,15 @@ def _ids(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         _refuse(column % 1 != 0, "is neither text nor a whole number")
         return column.cast(pl.Int64)
+    if column.dtype == pl.Object:  # such as UUIDs
+        return pl.Series(column.name, map(str, column))
     return column if column.dtype.is_integer() else column.cast(pl.String)
 
 
 def _numbers(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Object or column.dtype.is_nested() or column.dtype.is_temporal():
+        raise InvalidInput(f"the {column.name} must be a column of numbers", field=column.name)
+    column = column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
     numbers = column.cast(pl.Float64, strict=False)
     _refuse(numbers.is_infinite() | (column.is_not_null() & numbers.is_null()), "is not a number")
     return numbers.fill_nan(None)
@@ -193,8 +207,11 @@ def _numbers(column: pl.Series) -> pl.Series:
 def _seconds(column: pl.Series) -> pl.Series:
     if column.dtype in (pl.Datetime, pl.Date):
         return column.dt.epoch("us") / 1e6
-    if column.dtype == pl.String:
-        raise InvalidInput("the times are text: make them datetimes or Unix seconds first", field="time")
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if column.dtype in (pl.String, pl.Object):
+        kind = "text" if column.dtype == pl.String else "objects"
+        raise InvalidInput(f"the times are {kind}: make them datetimes or Unix seconds first", field="time")
     seconds = _numbers(column)
     _refuse(
         ~seconds.is_between(-_LATEST_SECONDS / 10, _LATEST_SECONDS), "is not in Unix seconds: is it in milliseconds?"

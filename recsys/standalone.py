@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, repeat
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast, get_args
 
 import numpy as np
 
 from recsys.blend.auto import Auto
 from recsys.catalogue import Catalogue
-from recsys.errors import NotFound
+from recsys.errors import InvalidInput, NotFound
 from recsys.evaluation.comparing import check_length, compare
 from recsys.evaluation.measuring import MAX_USERS
 from recsys.evaluation.results import Evaluation
@@ -17,6 +17,8 @@ from recsys.frames import Numbered, read_frames
 from recsys.profiles import Profile
 from recsys.ranking.recommender import AUTO, Recommender, Request, Seen
 from recsys.training import Fitted, Plan, train
+
+_SEEN = get_args(Seen)
 
 
 class Scored(NamedTuple):
@@ -51,6 +53,8 @@ class Engine:
 
     def recommend(self, user: Any, n: int = 10, *, model: str = AUTO, seen: Seen = "exclude") -> list[Scored]:
         """Best first. An unknown user gets what is popular."""
+        if seen not in _SEEN:
+            raise InvalidInput(f"seen must be one of {', '.join(_SEEN)}", field="seen")
         request = Request(n=check_length(n), model=model, seen=seen)
         ranking = self._recommender.recommend(self._profile(user), request).ranking
         return self._scored(ranking.items, ranking.scores)

@@ -15,6 +15,8 @@ MAX_DEPTH = 20
 
 Value = float | str
 
+_ANY_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
+
 _GRAMMAR = r"""
 ?start: either
 ?either: term | term (_OR term)+ -> any_of | term (_AND? term)+ -> all_of
@@ -93,9 +95,13 @@ def _build(tree: lark.Tree[lark.Token], depth: int) -> Condition:
         parts = tuple(_build(part, depth + 1) for part in tree.children if isinstance(part, lark.Tree))
         return Combination(str(tree.data), parts)  # type: ignore[arg-type]
     name, operator, value = (_unquote(str(token)) for token in tree.children)
-    if operator == "!=":
-        return Combination("none_of", (Comparison(name, ":", comparable(value)),))
-    return Comparison(name, ":" if operator == "=" else operator, comparable(value))
+    test = ":" if operator in ("=", "!=") else operator
+    found: Condition = Comparison(name, test, own := comparable(value))
+    # Such as .5 or 1e3, which is also still compared with texts. 007 is a code, and equals no number.
+    is_number = isinstance(own, str) and _ANY_NUMBER.fullmatch(str(tree.children[2]))
+    if is_number and not (test == ":" and re.fullmatch(r"0\d+", value)):
+        found = Combination("any_of", (found, Comparison(name, test, comparable(float(value)))))
+    return Combination("none_of", (found,)) if operator == "!=" else found
 
 
 def _unquote(text: str) -> str:

@@ -1,6 +1,7 @@
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,24 @@ def test_bad_input_is_refused_with_its_cause(columns, options, cause):
         recsys.evaluate(pl.DataFrame({"user": ["a", "b"], "item": ["x", "y"]} | columns, strict=False), **options)
 
 
+@pytest.mark.parametrize("ids", [[UUID(int=1), UUID(int=2)], [1, "a"]])
+def test_ids_of_any_type_come_back_as_they_were(ids):
+    ratings, items = pd.DataFrame({"user": ids, "item": ids[:1] * 2}), pd.DataFrame({"id": ids})
+    assert read_frames(ratings, items, {}, None, None).items == ids
+
+
+def test_categories_durations_and_sets_are_read():
+    ratings = {"user": [1, 2], "item": [1, 2], "rating": pl.Series(["5", "3"], dtype=pl.Categorical)}
+    items = pd.DataFrame({"id": [1, 2], "tags": [{"war", "drama"}, ["war", None]]})
+    data = read_frames(pl.DataFrame(ratings | {"time": [timedelta(seconds=60)] * 2}), items, {}, None, None).data
+    assert (data.feedback.value.tolist(), data.feedback.time.tolist()) == ([5, 3], [60, 60])
+    assert data.texts.rows(np.arange(2), "count").starts.tolist() == [0, 2, 3]
+    with pytest.raises(InvalidInput, match="make them datetimes"):
+        read_frames(
+            pd.DataFrame({"user": 1, "item": 1, "time": pd.period_range("2024", periods=2)}), None, {}, None, None
+        )
+
+
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, recsys.errors; print({'numpy', 'polars', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
@@ -68,3 +87,5 @@ def test_an_id_is_found_however_it_is_spelled(kind):
     assert set(engine.predict(0, spellings)) == {engine.predict(0, 7)} != {engine.predict(0, "07")}
     with pytest.raises(NotFound, match=r"no item 7\.5"):
         engine.similar(7.5)
+    with pytest.raises(InvalidInput, match="seen must be"):
+        engine.recommend(7, seen="Exclude")
