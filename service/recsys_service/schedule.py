@@ -2,14 +2,17 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
 from datetime import time as TimeOfDay
 
-from recsys_profiles.jobs import TrainingState
+from recsys.errors import Misconfigured
+from recsys_profiles.jobs import Job, TrainingState
 from recsys_service.service import Service
 
 RETRY_SECONDS = 15 * 60
 PATIENCE_SECONDS = 60
+MAX_ATTEMPTS = 3
 
 
 def request_training(service: Service, reason: str = "asked for") -> str:
@@ -17,6 +20,20 @@ def request_training(service: Service, reason: str = "asked for") -> str:
     job = service.store.jobs.request(reason, time.time())
     service.wake("train")
     return job
+
+
+def note_false_start(service: Service, job: Job, status: int) -> None:
+    """A training's process has failed. If that was before it took up this job, it counts as an attempt all the same."""
+    jobs, cause = service.store.jobs, f"the training's process ended with status {status}: see the worker's log"
+    try:
+        service.check()
+    except Misconfigured as error:
+        cause = str(error)
+    with (lease := jobs.lease()).held() as ours:
+        if ours and jobs.get(job.id) == job:
+            job = jobs.start(lease, job, time.time())
+            if job.attempts >= MAX_ATTEMPTS:
+                jobs.finish(lease, replace(job, state="failed", finished=time.time(), error=cause))
 
 
 def last_night(now: float, train_at: TimeOfDay) -> float:

@@ -18,13 +18,12 @@ from recsys_profiles.leases import Lease, LeaseLost
 from recsys_service.articles.expiry import expire_articles
 from recsys_service.datasets import read_dataset, with_texts
 from recsys_service.reports import check_pin
+from recsys_service.schedule import MAX_ATTEMPTS
 from recsys_service.service import Service
 from recsys_service.snapshots import SnapshotFolders
 from recsys_service.trained import Trained
 
 log = logging.getLogger(__name__)
-
-MAX_ATTEMPTS = 3
 
 
 def run_pending(service: Service) -> None:

@@ -6,10 +6,11 @@ from datetime import time as TimeOfDay
 import pytest
 
 from recsys.collaborative.popular import Popular
+from recsys.scale import Scale
 from recsys_profiles import keys
 from recsys_profiles.jobs import Job, TrainingState
 from recsys_profiles.leases import LeaseLost
-from recsys_service.schedule import Scheduler, last_night, reason_to_train, request_training
+from recsys_service.schedule import Scheduler, last_night, note_false_start, reason_to_train, request_training
 from recsys_service.training import run_pending
 from tests.support import train
 
@@ -94,6 +95,16 @@ def test_a_job_that_keeps_killing_its_process_is_given_up(service):
             jobs.start(lease, jobs.get(job), 0)
     run_pending(service)
     assert "cut short" in jobs.get(job).error
+
+
+def test_a_job_whose_process_cannot_open_the_store_fails_with_the_cause(service):
+    jobs, job = service.store.jobs, request_training(service)
+    service.store.set_scale(Scale(1, 10))
+    for _ in range(3):
+        assert jobs.get(job).error is None
+        note_false_start(service, before := jobs.get(job), 1)
+        note_false_start(service, before, 1)  # as from a second worker
+    assert "RECSYS_RATING_SCALE=1..5" in jobs.state().last.error
 
 
 def test_the_first_training_waits_for_the_import_to_pause(service, api):

@@ -15,7 +15,7 @@ from celery.exceptions import SecurityWarning
 
 from recsys.errors import Unavailable
 from recsys_service.lifeline import start_child
-from recsys_service.schedule import Scheduler
+from recsys_service.schedule import Scheduler, note_false_start
 from recsys_service.service import Service
 from recsys_workers.broker import HEARTBEAT_SECONDS, QUEUES, connect_workers, wait_for_broker
 
@@ -60,11 +60,15 @@ def run_worker(service: Service) -> None:
         grow_due(service)
 
     def train() -> None:
+        job = (state := service.store.jobs.state()).running or state.waiting
         # Apart, it gives its memory back when done, and running out of memory kills only the training.
         trainers.add(trainer := start_child([sys.executable, "-P", "-m", "recsys_workers.trainer"], os.environ))
-        if status := trainer.wait():
-            log.warning("training ended with status %s", status)
+        status = trainer.wait()
         trainers.discard(trainer)
+        if status:
+            log.warning("training ended with status %s", status)
+            if job and not stopping.is_set():
+                note_false_start(service, job, status)
 
     def beat() -> None:
         with contextlib.suppress(Unavailable):
