@@ -164,6 +164,14 @@ def test_a_renumbered_group_is_read_afresh(news_server, last):
     assert [source.titles(), source.titles()] == ["abc", ""]
 
 
+def test_a_group_is_read_afresh_if_no_article_has_the_last_number(news_server):
+    source = Source(news_server)
+    news_server.post(source.name, message("a"), message("b", Message_ID="<gap@example.org>"), message("c"))
+    news_server.control("cancel", "<gap@example.org>")
+    source.state = {"last": 2, "id": "<another@example.org>"}
+    assert [source.titles(), source.titles()] == ["ac", ""]
+
+
 def test_a_recreated_mailbox_is_read_afresh(mail_server):
     source = Source(mail_server)
     source.post("a", "b")

@@ -83,8 +83,11 @@ def _read_group(server: Dialogue, state: Mapping[str, Any]) -> Polled:
     if not count or high < low:
         return Polled(state=state or {"last": high, "id": None}, title=group)
     last = state.get("last")
-    if last is None or last > high or (state["id"] and _id_at(server, last) not in (None, state["id"])):
+    if last is None or last > high:
         last = high - FIRST_POLL_MESSAGES
+    elif state["id"] and (there := _id_at(server, last)) != state["id"]:
+        # With no article there, it may only have been cancelled, so none after it is skipped.
+        last = high - FIRST_POLL_MESSAGES if there else min(last, high - FIRST_POLL_MESSAGES)
     elif last == high:
         return Polled(state=state, title=group)
     first = max(last + 1, low, 1)
