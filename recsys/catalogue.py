@@ -43,6 +43,9 @@ class Item(NamedTuple):
     def is_visible_to(self, audiences: Iterable[str]) -> bool:
         return not self.deleted and (not self.audiences or not set(self.audiences).isdisjoint(audiences))
 
+    def is_shown_to(self, audiences: Iterable[str]) -> bool:
+        return not self.hidden and self.is_visible_to(audiences)
+
     def labels(self) -> list[tuple[str, Value]]:
         """The (facet, value) pairs under which the item is indexed."""
         found: list[tuple[str, Value]] = []

@@ -33,6 +33,9 @@ class Scale:
     def __contains__(self, rating: float) -> bool:
         return self.low <= rating <= self.high
 
+    def covers(self, other: "Scale") -> bool:
+        return other.low in self and other.high in self
+
     def at(self, share: float) -> float:
         """The rating that lies this share of the way up."""
         return self.low + share * (self.high - self.low)

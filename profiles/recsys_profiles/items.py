@@ -40,12 +40,11 @@ class Items:
         self._change(_CHANGE, "patch", items, now)
 
     def delete_all(self, marks: Sequence[tuple[str, Fields]]) -> list[int]:
-        """Leave of each item only a mark with these fields, or change the mark that is there."""
-        return self._change(_DELETE, "delete", [(item, {**mark, "deleted": True}) for item, mark in marks], 0)
+        """Leave of each item only a mark with these fields, or change the mark that is there. -1 for an unknown one.
 
-    def delete(self, item: str) -> bool:
-        """Leave only a mark, which keeps late feedback from bringing the item back. False if there never was one."""
-        return self.delete_all([(item, {})])[0] >= 0
+        The mark keeps late feedback from bringing the item back.
+        """
+        return self._change(_DELETE, "delete", [(item, {**mark, "deleted": True}) for item, mark in marks], 0)
 
     def get(self, item: str) -> dict[str, Any] | None:
         """The item's fields, of which one known only from feedback has none. None if it is unknown or deleted."""

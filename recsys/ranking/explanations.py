@@ -43,7 +43,7 @@ def _in_words(reasons: list[Reason], scorer: Scorer, item: int, catalogue: Catal
         if reason.weight <= 0 or len(why) == MAX_REASONS:
             break
         entry: dict[str, Any] = {"weight": round(float(reason.weight), 4)}
-        if reason.item is not None and catalogue[reason.item].is_visible_to(audiences):
+        if reason.item is not None and catalogue[reason.item].is_shown_to(audiences):
             cause = catalogue.ids[reason.item]
             text = f"{scorer.link(reason.item)} {catalogue[reason.item].title or cause}"
             why.setdefault(text, {"text": text, "item": cause} | entry)

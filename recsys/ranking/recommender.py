@@ -29,6 +29,7 @@ _LAST_RESORT = "popular"
 _CONTEXT_SHARE = 2 / 3
 _DIVERSITY_POOL = 5
 _SPARE = 2
+_LATELY_READ = 20
 
 
 @dataclass(slots=True)  # not frozen, which is much slower to build
@@ -41,6 +42,7 @@ class Request:
     seen: Seen = "exclude"
     exclude: Sequence[int] | Ints = ()
     context: tuple[int, ...] = ()
+    sent: Sequence[int] = ()  # to the user in another way, so that their near-duplicates are folded
     diversity: float = 0.0
     pool: int = 0  # among how many of the best `diversity` chooses; 0 for a few times n
     fold: bool = True  # near-duplicates
@@ -128,7 +130,8 @@ class Recommender:
             return order(again, items, count)
 
         def repeats(found: list[int]) -> set[int]:
-            return self.duplicates.among(found, [*shown, *left_out], catalogue) if request.fold else set()
+            had = [*shown, *left_out, *request.sent, *read[-_LATELY_READ:].tolist()]
+            return self.duplicates.among(found, had, catalogue) if request.fold else set()
 
         wanted = (request.pool or min(n * _DIVERSITY_POOL, n + 500)) if request.diversity else n
         if has_companions or request.backlogs or self.duplicates.are_possible:

@@ -89,6 +89,7 @@ def grow(service: Service, token: Token, now: float) -> None:
     ]
     request = lists.make_request(service, reader, ListOptions(n=room, topic=details["topic"], seen="exclude"))
     sent = [*numbers.values()]
+    request = replace(request, sent=sent[-_MOST_SHOWN:])
     profile, request = lists.personalise(
         reader, request.without([*sent, *catalogue.companions(sent, ["story"])]), details["topic"]
     )

@@ -50,8 +50,8 @@ def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller
     if any(row.topic for row in rows):
         for user, own in by_user.items():
             topics += number_topics(service, user, [row.topic for row in own])
-    if head.scale is None and any(row.rating is not None for row in rows):
-        check_ratings(rows, store.set_scale(scale))
+    if head.scale != scale and any(row.rating is not None for row in rows):
+        check_ratings(rows, service.keep_scale(scale))
     _number_the_rest(store.items.names.intern, item_ids, items)
     packed = as_records(list(chain.from_iterable(by_user.values())), items, events, now, topics).tobytes()
     additions, end, has_notes = [], 0, any(row.id or row.list_id for row in rows)
@@ -70,7 +70,7 @@ def _add_known(service: Service, row: FeedbackInput, now: int, caller: Caller) -
         return -1
     if caller.user is not None:
         item = view.catalogue[view.catalogue.numbers[row.item]]
-        if item.hidden or not item.is_visible_to(_audiences(service, caller.user) if item.audiences else ()):
+        if not item.is_shown_to(_audiences(service, caller.user) if item.audiences else ()):
             return -1
     events = {row.event: view.events.index(row.event)} if row.event else {}
     packed = as_records([row], view.catalogue.numbers, events, now).tobytes()

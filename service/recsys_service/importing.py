@@ -38,7 +38,7 @@ def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, a
     if topics.select((pl.col("topic").list.len() > MAX_TOPICS).any()).item():
         raise InvalidInput(f"a user has more than {MAX_TOPICS:,} topics: is that column something else?")
     kinds = _numbered(partial(number_events, service), kept["event"]) + 1
-    if scale and (settled := store.set_scale(scale)) != scale:
+    if scale and (settled := service.keep_scale(scale)) != scale:
         raise InvalidInput(f"the rating scale has just become {settled}: import the file again")
     items = _numbered(store.items.names.intern, rows["item"]).gather(kept["row"])
     kept = kept.with_columns(item=items, kind=kinds.fill_null(0), topic=_topic_numbers(service, kept, topics))

@@ -15,6 +15,9 @@ TIMES = ("published", "expires", "added", "lapsed")
 _INTERNAL = ("keys", "story", "source", "standing", "kept", "lapsed", "archived")
 ARCHIVE_DAYS = 7
 
+KNOWN_BY = ("keys", "groups")
+"""What the mark of a deleted article keeps, so that no feed brings it back."""
+
 KEPT: dict[str, Any] = {"kept": True, "lapsed": None, "archived": None}
 """Goes with all that we are given, which never expires, even where a source brought the item first."""
 
@@ -47,8 +50,8 @@ def get_item(service: Service, item: str, caller: Caller = OPERATOR) -> dict[str
 
 
 def is_shown_to(fields: Mapping[str, Any], audiences: Iterable[str]) -> bool:
-    item = Item(audiences=fields.get("audiences", ()), deleted="deleted" in fields)
-    return item.is_visible_to(audiences) and not fields.get("hidden")
+    item = Item(audiences=fields.get("audiences", ()), hidden=fields.get("hidden", False), deleted="deleted" in fields)
+    return item.is_shown_to(audiences)
 
 
 def patch_item(service: Service, item: str, changes: ItemChanges) -> dict[str, Any]:
@@ -58,7 +61,8 @@ def patch_item(service: Service, item: str, changes: ItemChanges) -> dict[str, A
 
 
 def delete_item(service: Service, item: str) -> None:
-    if not service.store.items.delete(item):
+    (fields,) = service.store.items.read([item], KNOWN_BY)
+    if service.store.items.delete_all([(item, fields if "keys" in fields else {})])[0] < 0:
         raise no_such_item(item)
 
 

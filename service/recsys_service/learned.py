@@ -88,8 +88,7 @@ def _examples(reader: Reader, model: Latent, profile: Profile) -> tuple[Ints, In
 
 
 def _is_shown(reader: Reader, number: int) -> bool:
-    item = reader.view.catalogue[number]
-    return item.is_visible_to(reader.audiences) and not item.hidden
+    return reader.view.catalogue[number].is_shown_to(reader.audiences)
 
 
 def correct(service: Service, user: str, correction: Correction) -> None:

@@ -27,8 +27,8 @@ from recsys_service.readers import Reader
 from recsys_service.service import Service
 
 
-def recommend(service: Service, user: str, options: ListOptions) -> dict[str, Any]:
-    return recommend_to(service, Reader.of(service, user, options.topic), user, options)
+def recommend(service: Service, user: str, options: ListOptions, caller: Caller = OPERATOR) -> dict[str, Any]:
+    return recommend_to(service, Reader.of(service, user, options.topic, caller), user, options)
 
 
 def recommend_to(service: Service, reader: Reader, user: str, options: ListOptions) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def _cached(
     view, stored, size = reader.view, reader.stored, len(reader.view.catalogue)
     shared = (view.head.store, view.head.revision, view.head.scale, view.snapshot, view.analysed)
     own = (records.revision(stored.log), hash(stored.raw_declared), options.model_dump_json(exclude_unset=True))
-    key = (subject, own, shared, view.catalogue.version(time.time()))
+    key = (subject, reader.knows_hidden, own, shared, view.catalogue.version(time.time()))
     if (listed := service.live.lists.get(key, size)) is None:
         page, listed = make()
         service.live.lists.put(key, listed, math.inf if page.is_full_of_opinions else size)
@@ -64,7 +64,7 @@ def suggest_starters(service: Service, user: str, options: ListOptions) -> dict[
 
 
 def recommend_to_visitor(service: Service, options: VisitorOptions, caller: Caller = OPERATOR) -> dict[str, Any]:
-    reader = Reader.of(service, caller.user)
+    reader = Reader.of(service, caller.user, caller=caller)
     view = reader.view
     check_ratings(options.feedback, view.weighting.scale)
     items = {row.item: number for row in options.feedback if (number := reader.number(row.item)) is not None}
@@ -77,10 +77,11 @@ def recommend_to_visitor(service: Service, options: VisitorOptions, caller: Call
     return _served(service, _present(page, reader, options), reader, options)
 
 
-def similar(service: Service, item: str, options: ListOptions, user: str | None = None) -> dict[str, Any]:
-    """With a user, the list is limited to what they may see and have not seen."""
-    reader = Reader.of(service, user)
-    if (number := reader.number(item)) is None:
+def similar(service: Service, item: str, options: ListOptions, caller: Caller = OPERATOR) -> dict[str, Any]:
+    """A user's list is limited to what they may see and have not seen. The key's holds what everybody may see."""
+    reader = Reader.of(service, user := caller.user, caller=caller)
+    number = reader.number(item) if user else reader.view.catalogue.numbers.get(item)
+    if number is None or reader.view.catalogue[number].deleted:
         raise no_such_item(item)
 
     def make() -> tuple[Page, Listed]:
@@ -90,8 +91,8 @@ def similar(service: Service, item: str, options: ListOptions, user: str | None 
     return _served(service, _cached(service, reader, options, (user, item), make), reader, options)
 
 
-def rank(service: Service, user: str, options: RankOptions) -> dict[str, Any]:
-    reader = Reader.of(service, user, options.topic)
+def rank(service: Service, user: str, options: RankOptions, caller: Caller = OPERATOR) -> dict[str, Any]:
+    reader = Reader.of(service, user, options.topic, caller)
     recommender, profile = reader.view.recommender, reader.profile(options.topic)
     # Numbers that no item will ever have stand for the unknown ones.
     spare = iter(range(2**31 - 1 - len(options.items), 2**31))

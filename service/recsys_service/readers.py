@@ -14,6 +14,7 @@ from recsys_profiles import records
 from recsys_profiles.attempts import needs_leisure
 from recsys_profiles.users import LiveUser
 from recsys_service import declared
+from recsys_service.callers import OPERATOR, Caller
 from recsys_service.live import View
 from recsys_service.service import Service
 
@@ -27,12 +28,14 @@ class Reader:
     view: View
     stored: LiveUser
     key: int
+    knows_hidden: bool = True  # a user's token does not, while the key may ask what is like an item that is sold out
     _profiles: dict[str | None, Profile] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, service: Service, user: str | None, topic: str | None = None) -> "Reader":
+    def of(cls, service: Service, user: str | None, topic: str | None = None, caller: Caller = OPERATOR) -> "Reader":
         stored = service.store.users.live(user, topic) if user else LiveUser(None, (), None, service.store.head())
-        return cls(service.live.view_with_texts(stored.head), stored, user_key(user) if user else NOBODY)
+        key = user_key(user) if user else NOBODY
+        return cls(service.live.view_with_texts(stored.head), stored, key, caller.user is None)
 
     @cached_property
     def audiences(self) -> tuple[str, ...]:
@@ -71,8 +74,10 @@ class Reader:
 
     def number(self, item: str) -> int | None:
         """None for an item that is unknown, or that this reader must not learn of."""
-        number = self.view.catalogue.numbers.get(item)
-        return number if number is not None and self.view.catalogue[number].is_visible_to(self.audiences) else None
+        if (number := self.view.catalogue.numbers.get(item)) is None:
+            return None
+        found = self.view.catalogue[number]
+        return number if found.is_visible_to(self.audiences) and (self.knows_hidden or not found.hidden) else None
 
     def numbers(self, items: Iterable[str]) -> tuple[int, ...]:
         return tuple(number for number in map(self.number, items) if number is not None)

@@ -57,20 +57,25 @@ class Service:
     def check(self) -> None:
         """Refuse a store or settings with which data would be lost or misread."""
         kept, wanted = self.store.open().scale, self.settings.rating_scale
-        if kept and wanted and kept != wanted:
-            if kept.low not in wanted or kept.high not in wanted:
-                raise Misconfigured(
-                    f"the stored ratings are on the scale {kept}, and RECSYS_RATING_SCALE={wanted} doesn't cover it: "
-                    "unset it, or export the data and restore it into a new store"
-                )
-            self.store.set_scale(wanted, replace=True)
+        if kept and wanted and not wanted.covers(kept):
+            raise Misconfigured(
+                f"the stored ratings are on the scale {kept}, and RECSYS_RATING_SCALE={wanted} doesn't cover it: "
+                "unset it, or export the data and restore it into a new store"
+            )
         scale, liked = wanted or kept, self.settings.liked_rating
         if scale and liked is not None and not scale.low < liked <= scale.high:
             raise Misconfigured(f"RECSYS_LIKED_RATING={liked:g} is not above the bottom of the scale {scale} and on it")
 
     def scale(self, head: Head) -> Scale | None:
         """The scale that ratings must be on, unless it is still open."""
-        return head.scale or self.settings.rating_scale
+        kept, wanted = head.scale, self.settings.rating_scale
+        return wanted if not kept or (wanted and wanted.covers(kept)) else kept
+
+    def keep_scale(self, scale: Scale) -> Scale:
+        """Call it before storing ratings, and no sooner: widening can't be undone. Returns the scale that holds now."""
+        kept = self.store.set_scale(scale)
+        is_widened = kept != scale == self.settings.rating_scale and scale.covers(kept)
+        return self.store.set_scale(scale, replace=True) if is_widened else kept
 
 
 @contextlib.contextmanager

@@ -71,7 +71,8 @@ class Settings(BaseSettings):
     rating_scale: Annotated[Scale, NoDecode, PlainValidator(_scale)] | None = Field(
         None,
         description="Such as `1..5`. Unset: that of the first imported file, or else `0.5..5`. It is kept with the "
-        "data from the first rating on, and after that can only be widened",
+        "data from the first rating on, and after that can only be widened, by serving or importing ratings with "
+        "a wider one. Stored ratings keep their numbers, so a 5 of 5 becomes a 5 of 10",
     )
     liked_rating: float | None = Field(
         None, description='The lowest rating that means "liked". Unset: three quarters of the way up the scale'

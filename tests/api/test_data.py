@@ -125,7 +125,9 @@ def test_the_scale_is_kept_with_the_data(open_another, connect):
     assert api.get("/status")["rating_scale"] == "0.5..5"
     with pytest.raises(Misconfigured, match=r"0\.5\.\.5"):
         open_another(rating_scale="1..5")
-    open_another(rating_scale="0..10")
+    wider = connect(open_another(rating_scale="0..10"))
+    api.post("/feedback", GOOD | {"rating": 10}, status=422)  # merely opening the store has changed nothing
+    wider.post("/feedback", GOOD | {"rating": 9})
     api.post("/feedback", GOOD | {"rating": 10})
 
 

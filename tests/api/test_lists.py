@@ -1,4 +1,5 @@
 import time
+from unittest.mock import ANY
 
 import pytest
 
@@ -79,6 +80,8 @@ def test_seen(shop, open_another, connect):
         ({"filter": "stock>0 AND store:12"}, lambda kind, n: n % 5 and n % 2),
         ({"filter": "NOT (stock<=3 or store=12)"}, lambda kind, n: n % 5 == 4 and not n % 2),
         ({"filter": 'stock != 0 store:"12"'}, lambda kind, n: n % 5 and n % 2),
+        ({"filter": "stock>.5 stock<+3. stock!=2e0"}, lambda kind, n: n % 5 == 1),
+        ({"filter": "stock<01.50 OR stock:04"}, lambda kind, n: n % 5 < 2),
         ({"exclude": ["space1", "unknown"]}, lambda kind, n: (kind, n) != ("space", 1)),
         ({"tag": "no such tag"}, lambda kind, n: False),
     ],
@@ -203,3 +206,26 @@ def test_similar_items_are_kept_apart_for_each_item_and_caller_and_follow_change
     assert similar(shop, "space0") == before
     shop.post("/items", {"id": first, "hidden": True})
     assert similar(shop, "space0")[0] == second
+
+
+def test_a_token_learns_nothing_of_a_hidden_item(shop):
+    shop.patch("/items/space0", {"hidden": True, "title": "Secret"})
+    ann, liked = shop.as_user("ann"), {"feedback": [{"item": "space0", "rating": 5}]}
+    ann.get("/items/space0/similar", status=404)
+    assert shop.top("ann", context="space0") != ann.top("ann", context="space0") == ann.top("ann")
+    assert ann.post("/recommendations", liked)["model"] == "popular"
+    assert ann.post("/users/ann/rank", {"items": ["space0"]}) == {
+        "model": ANY,
+        "items": [ann.post("/users/ann/rank", {"items": ["unknown"]})["items"][0] | {"id": "space0"}],
+    }
+    ann.put("/users/ann/alerts/a", {"examples": ["space0"]}, status=422)
+    ann.post("/users/ann/preview", {"examples": ["space0"]}, status=422)
+    assert "Secret" not in str(shop.get("/items/space0/similar", explain=True))
+
+
+def test_the_key_gets_what_is_like_a_private_item(shop):
+    shop.patch("/items/space0", {"audiences": ["staff"]})
+    assert [entry["id"][:5] for entry in shop.get("/items/space0/similar")["items"]] == ["space"] * 10
+    shop.as_user("ann").get("/items/space0/similar", status=404)
+    shop.delete("/items/space0")
+    shop.get("/items/space0/similar", status=404)

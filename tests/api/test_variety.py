@@ -1,7 +1,9 @@
 import random
+import time
 
 import pytest
 
+from recsys_service import editions
 from tests.support import train
 
 STORY = (
@@ -26,6 +28,22 @@ def test_a_reworded_story_is_folded_on_every_page(api):
     assert api.top("ann", cursor=api.get("/users/ann/recommendations", n=1)["next"]) == ["2", "3"]
     assert api.top("ann", fold=False) == ["0", "1", "2", "3"]
     assert api.top("ann", exclude="0") == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("event", ["click", "hide"])
+def test_a_story_that_was_read_or_hidden_does_not_come_back_reworded(api, event):
+    newest_first(api, [{"text": text} for text in (STORY, REWORDED, OTHER)])
+    api.post("/feedback", {"user": "ann", "item": "0", "event": event})
+    assert (api.top("ann"), set(api.top("ann", fold=False))) == (["2"], {"1", "2"})
+
+
+def test_a_feed_has_one_wording_of_a_story(service, api):
+    newest_first(api, [{"text": text} for text in (STORY, REWORDED, OTHER)])
+    api.top("ann")
+    api.post("/users/ann/feeds", {"per_day": 1})
+    for days in (2, 4):
+        editions.grow(service, service.store.tokens.of_kind("ann", "feed")[0], time.time() + days * editions.DAY)
+    assert [item for item, _ in service.store.tokens.of_kind("ann", "feed")[0].details["entries"]] == ["0", "2"]
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,14 @@ def test_a_bad_last_row_keeps_the_whole_file_out(run, tmp_path):
     assert json.loads(run("status", "--json"))["items"] == 0
 
 
+def test_only_a_real_import_widens_the_scale(run, tmp_path):
+    (ratings := tmp_path / "ratings.csv").write_text("user,item,rating\nann,a,4\nann,b,1\n")
+    run("import", "feedback", ratings)
+    for options, scale in ((["--dry-run"], "1..5"), ([], "1..10")):
+        run("import", "feedback", ratings, *options, RECSYS_RATING_SCALE="1..10")
+        assert json.loads(run("status", "--json"))["rating_scale"] == scale
+
+
 def test_book_crossing_waits_to_be_told_what_zero_means(run, public_data):
     ratings = public_data / "book-crossing/BX-Book-Ratings.sample.csv"
     assert "--zeros" in run("import", "feedback", ratings, succeeds=False)

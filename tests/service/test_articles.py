@@ -250,3 +250,17 @@ def test_a_restored_store_goes_on_where_it_was(service, api, publisher, raw_redi
     publisher.feed("/f", entry("a", guid="changed"), entry("b"))
     assert poll_all(service) == 1
     assert api.get(f"/sources/{source}")["subscribers"] == 1
+
+
+def test_a_deleted_article_stays_away_after_a_restore(service, api, publisher, raw_redis, tmp_path):
+    subscribe(api, "ann", publisher.feed("/f", entry("libel")))
+    poll_all(service)
+    publisher.feed("/f", moved := entry("libel", link="https://example.org/moved"))
+    poll_all(service)
+    api.delete(path("items", *api.top("ann")))
+    export_store(service, folder := tmp_path / "export", int)
+    raw_redis.flushall()
+    restore_store(service, folder, read_manifest(folder), int, merge=False)
+    publisher.feed("/f", moved, entry("other"))
+    poll_all(service)
+    assert titles(api, "ann") == ["other"]

@@ -1,8 +1,11 @@
 """Who can read a source, and learn its address."""
 
+import time
+
 import pytest
 
 from recsys.errors import Unavailable
+from recsys_service.alerts.routing import route_pending
 from recsys_service.articles.addresses import could_hold_secret
 from recsys_service.articles.lists_of_feeds import import_opml
 from recsys_service.backup import export_store, read_manifest, restore_store
@@ -125,3 +128,53 @@ def test_subscribing_again_brings_back_what_went_with_the_source(service, api, p
     subscribe(api, "ann", url, private=True)
     poll_all(service)
     assert titles(api, "ann") == ["a"]
+
+
+def inbox(service, api, user):
+    poll_all(service)
+    route_pending(service)
+    page = api.get(path("users", user, "inbox"))
+    assert page["unread"] == len(page["items"])
+    return [match["title"] for match in page["items"]]
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_a_change_of_privacy_doubles_no_article(service, api, publisher, first):
+    api.put("/users/ann/alerts/all", {"query": "paid"})
+    url = publisher.feed("/f", entry("paid", pubDate=time.time()))
+    for private in (first, not first, first, not first):
+        subscribe(api, "ann", url, private=private)
+        assert inbox(service, api, "ann") == ["paid"]
+        assert api.get("/status")["items"] == 1
+
+
+def test_erasure_spares_an_article_that_has_become_public_again(service, api, publisher):
+    url = publisher.feed("/f", entry("news"))
+    for user, private in (("ann", False), ("ann", True), ("bob", False)):
+        subscribe(api, user, url, private=private)
+        poll_all(service)
+    api.post("/users/ann/erase")
+    assert titles(api, "bob") == ["news"]
+
+
+@pytest.mark.parametrize("login", [{}, {"username": "a", "password": "b"}])
+@pytest.mark.parametrize("ending", ["/users/ann/subscriptions/", "/sources/"])
+def test_a_source_that_was_left_comes_back_whole_and_goes_with_its_user(service, api, publisher, login, ending):
+    api.put("/users/ann/alerts/all", {"query": "paid"})
+    url, sources = publisher.feed("/f", entry("paid", pubDate=time.time())), set()
+    for _ in range(2):
+        sources.add(source := subscribe(api, "ann", url, private=True, **login))
+        assert inbox(service, api, "ann") == ["paid"]
+        (item,) = api.top("ann")
+        api.delete(ending + source)
+    assert len(sources) == 1
+    api.post("/users/ann/erase")
+    api.get(path("items", item), status=404)
+    assert (subscribe(api, "ann", url, private=True, **login) == source) != bool(login)
+
+
+def test_leaving_a_login_that_another_user_keeps_gives_no_way_back_into_it(service, api, publisher):
+    source = subscribe(api, "ann", url := publisher.feed("/f", entry("paid")), username="a", password="right")
+    api.post("/users/bob/subscriptions", {"source": source})
+    api.delete(f"/users/bob/subscriptions/{source}")
+    assert subscribe(api.as_user("bob"), "bob", url, username="a", password="wrong") != source

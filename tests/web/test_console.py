@@ -189,6 +189,8 @@ def test_an_invitation_signs_that_reader_in_once(service, operator):
     assert page.is_inert
     assert "exists already" not in page.text
     assert "exists already" in operator.post("/console/users/invite", user=HOSTILE).text
+    service.store.users.change([(" padded ", {})])
+    assert "exists already" in operator.post("/console/users/invite", user=" padded ").text
     (link,) = page.values("#link", "value")
     assert HOSTILE in operator.get(link).text
     assert "recsys_reader" in operator.http.post(link, follow_redirects=False).cookies

@@ -104,7 +104,8 @@ def list_own_alerts(call: Call, user: Id) -> Any:
 @open_to_tokens
 def put_alert(call: Call, user: Id, name: Id, body: Annotated[AlertSpec, Body()]) -> Any:
     """Save an alert, in place of any of that name. An unknown user is created."""
-    saving.save_alerts(call.service, [checked(AlertInput, body.model_dump() | {"user": user, "name": name})])
+    alert = checked(AlertInput, body.model_dump() | {"user": user, "name": name})
+    saving.save_alerts(call.service, [alert], call.caller)
     return saving.get_alert(call.service, user, name)
 
 
@@ -130,7 +131,7 @@ def delete_alert(call: Call, user: Id, name: Id) -> None:
 @open_to_tokens
 def preview_alert(call: Call, user: Id, query: Annotated[Sample, Query()], body: Annotated[AlertSpec, Body()]) -> Any:
     """Try an alert on the stored items, without saving it."""
-    return preview.preview_alert(call.service, user, body, query.n)
+    return preview.preview_alert(call.service, user, body, query.n, call.caller)
 
 
 @router.get("/users/{user}/inbox", response_model=Inbox)

@@ -18,7 +18,7 @@ router = Calls("lists")
 @usually_quick
 def recommend(call: Call, user: Id, query: Annotated[ListOptions, Query()]) -> Any:
     """The user's best items, from their feedback as it is now. An unknown user gets what is popular."""
-    return lists.recommend(call.service, user, query)
+    return lists.recommend(call.service, user, query, call.caller)
 
 
 @router.post("/recommendations", response_model=replies.ItemList)
@@ -37,7 +37,7 @@ def recommend_to_visitor(
 @usually_quick
 def similar_items(call: Call, item: Id, query: Annotated[ListOptions, Query()]) -> Any:
     """Items like this one. With a user's token, only those that the user may see and has not seen."""
-    return lists.similar(call.service, item, query, call.caller.user)
+    return lists.similar(call.service, item, query, call.caller)
 
 
 @router.get("/users/{user}/starters", response_model=replies.ItemList)
@@ -52,4 +52,4 @@ def starters(call: Call, user: Id, query: Annotated[ListOptions, Query()]) -> An
 @usually_quick
 def rank(call: Call, user: Id, body: Annotated[RankOptions, Body()]) -> Any:
     """Put items of your own choice in the user's order, with predicted ratings. None is left out."""
-    return lists.rank(call.service, user, body)
+    return lists.rank(call.service, user, body, call.caller)

@@ -15,7 +15,6 @@ from recsys_service.alerts.specs import AlertInput
 from recsys_service.articles.subscriptions import list_subscriptions
 from recsys_service.delivery import channels
 from recsys_service.inputs import checked
-from recsys_service.readers import Reader
 
 router = Pages("reader")
 
@@ -55,7 +54,7 @@ def save_alert(visit: Visit) -> Response:
         if is_new and name in visit.service.store.alerts.numbers_of([visit.user])[0]:
             raise InvalidInput(f"you already have an alert called “{name}”: choose another name", field="name")
         alert = checked(AlertInput, alert_form.spec_of(fields).model_dump() | {"user": visit.user, "name": name})
-        saving.save_alerts(visit.service, [alert])
+        saving.save_alerts(visit.service, [alert], visit.caller)
     except InvalidInput as error:
         return _editor(visit, fields, is_new=is_new, refusal=error)
     outlook = "It is paused." if alert.paused else "What it finds from now on goes to your inbox."
@@ -82,7 +81,7 @@ def remove_alert(visit: Visit) -> Response:
 
 def _editor(visit: Visit, fields: alert_form.Fields, *, is_new: bool, refusal: InvalidInput | None = None) -> Response:
     service, user = visit.service, visit.user
-    reader = Reader.of(service, user)
+    reader = visit.reader()
     catalogue = reader.view.catalogue
     examples = {catalogue.ids[item]: catalogue[item].title for item in reader.numbers(fields["examples"])}
     liked = [item for item in learned.recent_opinions(visit.reader()) if item["liked"]]
@@ -104,7 +103,7 @@ def _preview(visit: Visit, fields: alert_form.Fields) -> dict[str, Any]:
     if alert_form.is_blank(fields):
         return {"found": None, "fault": None}
     try:
-        found = preview.preview_alert(visit.service, visit.user, alert_form.spec_of(fields), _PREVIEWED)
+        found = preview.preview_alert(visit.service, visit.user, alert_form.spec_of(fields), _PREVIEWED, visit.caller)
     except InvalidInput as error:
         place = alert_form.split_at_fault(fields["query"], error)
         return {"found": None, "fault": {"cause": sentence(str(error)), "field": error.field, "place": place}}

@@ -56,7 +56,7 @@ class Visit:
 
     def reader(self, topic: str | None = None) -> Reader:
         """The user as they are now."""
-        return Reader.of(self.service, self.user, topic)
+        return Reader.of(self.service, self.user, topic, self.caller)
 
     @property
     def query(self) -> Fields:

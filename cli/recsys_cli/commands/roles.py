@@ -110,6 +110,8 @@ def api(host: str, port: int) -> None:
     with opening as service:
         if risk := service.store.risk():
             log.warning("%s", risk)
+        if (head := service.store.head()).scale and (scale := service.scale(head)) and scale != head.scale:
+            service.keep_scale(scale)
         connect_workers(service)
         server.serve(create_app(service), _listen(host, port))
 

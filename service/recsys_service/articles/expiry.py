@@ -7,6 +7,7 @@ from recsys.profiles import Interactions
 from recsys_service.articles.holdings import forget, read_in_parts
 from recsys_service.declared import group_of
 from recsys_service.fields import DAY
+from recsys_service.items import KNOWN_BY
 from recsys_service.service import Service
 
 _AT_ONCE = 5000
@@ -44,7 +45,7 @@ def expire_articles(service: Service, data: Interactions, catalogue: Catalogue, 
     store.items.patch_all(changes, int(now * 1e6))
     for rows in read_in_parts(service, doomed):
         marks = [(item, row) for item, row in rows if "kept" not in row]
-        store.items.delete_all([(item, {name: row.get(name) for name in ("keys", "groups")}) for item, row in marks])
+        store.items.delete_all([(item, {name: row.get(name) for name in KNOWN_BY}) for item, row in marks])
     for rows in read_in_parts(service, orphans):
         unfollowed = [(item, row) for item, row in rows if followed.isdisjoint(row.get("audiences", ()))]
         forget(service, [(item, row) for item, row in unfollowed if "kept" not in row])

@@ -32,8 +32,9 @@ def forget(service: Service, rows: Rows) -> None:
 
 
 def erase_articles(service: Service, source: str) -> None:
+    """Of a private source. One that it took over from a public source may have become public again, and stays."""
     for rows in read_in_parts(service, items := service.store.sources.articles(source)):
-        forget(service, rows)
+        forget(service, [(item, row) for item, row in rows if "audiences" in row or "deleted" in row])
     service.store.sources.drop_articles(source, items)
 
 

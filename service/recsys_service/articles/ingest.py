@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
+from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -49,8 +51,11 @@ def ingest(
         links = [signs.link for signs in all_signs if signs.link]
         known = store.article_keys.find([*links, *(key for keys in sought for key in keys)])
         parents = [_within(realm, article.ancestors[0]) for article in articles if article.ancestors]
-        ids = list({*own_ids, *known.values(), *parents})
+        earlier_ids = _ids_before_a_change_of_privacy(articles, origin)
+        ids = list({*own_ids, *known.values(), *parents, *chain(*earlier_ids)})
         items = dict(zip(ids, store.items.read(ids, _READ), strict=True))
+        for place, candidates in enumerate(zip(*earlier_ids, strict=True)):
+            own_ids[place] = next((one for one in candidates if items[one].get("source") == source), own_ids[place])
         changes: dict[str, dict[str, Any]] = {}
         new_keys: dict[str, str] = {}
         new = 0
@@ -120,6 +125,14 @@ def _own_id(article: Article, signs: Signs, realm: str) -> str:
     """The same each time, so that an article that has expired meets its own mark and stays away."""
     name = article.identifiers.get("message-id", "")
     return _within(realm, name) if 2 < len(name.encode()) <= MAX_ID_BYTES - 100 else "article-" + signs.keys[0]
+
+
+def _ids_before_a_change_of_privacy(articles: Sequence[Article], source: dict[str, Any]) -> list[list[str]]:
+    """For each source whose articles this one took over, the ids that these would have there."""
+    return [
+        list(map(partial(_own_id, realm=realm), articles, read_signs(articles, name, realm)))
+        for name, realm in source.get("took_over", {}).items()
+    ]
 
 
 def _within(realm: str, message_id: str) -> str:

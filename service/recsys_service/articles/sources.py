@@ -8,6 +8,7 @@ from recsys.errors import NotFound
 from recsys_service.articles.addresses import SourceInput
 from recsys_service.articles.choosing import OwnSources, choose_for_operator
 from recsys_service.articles.holdings import pool_articles
+from recsys_service.articles.leaving import note_left
 from recsys_service.declared import as_changes, group_of, members
 from recsys_service.fields import format_seconds, page_of_ids
 from recsys_service.service import Service
@@ -51,9 +52,12 @@ def poll_soon(service: Service, source: str) -> None:
 
 def remove_source(service: Service, source: str) -> None:
     get_source(service, source)
-    for user in service.store.sources.subscribers(source):
+    (fields,), users = service.store.sources.read([source]), service.store.sources.subscribers(source)
+    for user in users:
         service.store.users.amend(user, as_changes({}, "subscription", {source: None}))
     service.store.sources.remove(source)
+    if len(users) == 1:
+        note_left(service, users[0], source, fields)
 
 
 def describe_sources(service: Service, ids: list[str]) -> list[dict[str, Any]]:

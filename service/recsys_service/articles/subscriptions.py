@@ -10,6 +10,7 @@ from recsys.errors import InvalidInput, NotFound
 from recsys_service.articles.addresses import SourceInput, could_hold_secret
 from recsys_service.articles.choosing import OwnSources, choose_for_user
 from recsys_service.articles.holdings import erase_articles, reclassify_articles
+from recsys_service.articles.leaving import note_left, source_left, sources_left
 from recsys_service.articles.references import add_heirs_to_alerts, forget_sources, mutes_of_heirs
 from recsys_service.articles.sources import describe_sources, keep_source, read_sources
 from recsys_service.callers import OPERATOR, Caller
@@ -65,6 +66,8 @@ def subscribe(
             source, fields, rivals = _resolve(service, wish, own, caller)
         except InvalidInput as error:
             raise InvalidInput(str(error), field=error.field, row=row) from None
+        if wish.url and fields["personal"] and source not in own.by_id:
+            source = source_left(service, declared, fields) or source
         for rival in rivals:
             held[source] = held.pop(rival) | held.get(source, {})
             replaced[rival] = source, own.by_id.pop(rival)
@@ -84,6 +87,8 @@ def subscribe(
     gone: set[str] = set()
     for old, (source, was) in replaced.items():
         if not store.sources.leave(old, user) and not was["personal"] and source in new:
+            realms = {name: name if was["private"] else "" for name in names[old]} | was.get("took_over", {})
+            store.sources.change(source, {"took_over": realms})
             reclassify_articles(service, old, source, not was["private"])
             gone |= names[old]
     forget_sources(service, user, declared, gone)
@@ -115,17 +120,21 @@ def list_subscriptions(service: Service, user: str) -> list[dict[str, Any]]:
 def unsubscribe(service: Service, user: str, source: str) -> None:
     if source not in members(service.store.users.declared([user])[0], "subscription"):
         raise NotFound(f"the user has no subscription to {source!r}")
+    (fields,) = service.store.sources.read([source])
     service.store.users.amend(user, as_changes({}, "subscription", {source: None}))
-    service.store.sources.leave(source, user)
+    if not service.store.sources.leave(source, user):
+        note_left(service, user, source, fields)
 
 
 def hand_over(service: Service, user: str, heir: str | None) -> None:
     """Take a user who is about to go off their sources, and put `heir` in their place.
 
-    With no heir, the articles of a private source go with its last subscriber.
+    With no heir, the articles of a private source go with its last subscriber, even one who has left it.
     """
-    held = members(service.store.users.declared([user])[0], "subscription")
-    for source, fields in read_sources(service, list(held)).items():
+    (declared,) = service.store.users.declared([user])
+    for source in () if heir else sources_left(service, declared):
+        erase_articles(service, source)
+    for source, fields in read_sources(service, list(members(declared, "subscription"))).items():
         if heir:
             service.store.sources.add(source, {}, heir)
         if not service.store.sources.leave(source, user) and fields["private"]:

@@ -29,8 +29,9 @@ def list_users(visit: Visit) -> Response:
 @router.post("/console/users/invite")
 def invite_user(visit: Visit) -> Response:
     """The link is in this answer only, and never in an address or a cookie."""
-    user = visit.form.get("user", "").strip()
-    is_known = bool(user) and visit.service.store.users.exists(user)
+    typed, exists = visit.form.get("user", ""), visit.service.store.users.exists
+    user = typed if exists(typed) else typed.strip()
+    is_known = bool(user) and exists(user)
     url = signing_in.invite(visit.service, user, visit.base_url)
     return visit.page("console/invitation.html", user=user, is_known=is_known, url=url, days=signing_in.LINK_DAYS)
 
