@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recsys.arrays import Floats, Ints, compiled, row_product, vectorised
+from recsys.arrays import Floats, Ints, compiled
 
 _NOWHERE = 2**62
 _BLOCK = 32  # places that are passed over together, if none of them can enter the heap
@@ -20,16 +20,6 @@ def best_places(scores: Floats, n: int) -> Ints:
 def top_items(scores: Floats, items: Ints, n: int) -> Ints:
     """The n of `items` that score highest. They must ascend, as the result does. One past `scores` is left out."""
     places = _best_places(scores, items.astype(np.int64, copy=False), min(n, len(items)))
-    places.sort()
-    return items[places]
-
-
-def top_products(table: Floats, lengths: Floats, rows: Ints, vector: Floats, items: Ints, n: int) -> Ints:
-    """`top_items` by the product of each item's row with the vector. `rows` is as from `rows_among`.
-
-    A row that is too short to win at any angle is not read. In a large catalogue, that is most rows.
-    """
-    places = _best_products(table, lengths, rows, vector, items.astype(np.int64, copy=False), min(n, len(items)))
     places.sort()
     return items[places]
 
@@ -53,7 +43,7 @@ def first_among(wanted: Ints, items: Ints, n: int) -> Ints:
 
 @compiled
 def _best_places(scores: Floats, items: Ints | None, n: int) -> Ints:
-    heap, places = _empty_heap(n)
+    heap, places = empty_heap(n)
     worst, is_full, count = -np.inf if n else np.nan, False, len(scores) if items is None else len(items)
     for first in range(0, count, _BLOCK):
         end = min(first + _BLOCK, count)
@@ -63,9 +53,9 @@ def _best_places(scores: Floats, items: Ints | None, n: int) -> Ints:
         for place in range(first, end):
             item = np.uint64(place if items is None else items[place])
             if item < len(scores) and (scores[item] > worst if is_full else scores[item] >= worst):
-                _replace_worst(heap, places, n, np.float64(scores[item]), place)
+                replace_worst(heap, places, n, np.float64(scores[item]), place)
                 worst, is_full = heap[0], places[0] != _NOWHERE
-    return _best_first(heap, places)
+    return best_first(heap, places)
 
 
 @compiled
@@ -77,30 +67,8 @@ def _any_above(scores: Floats, first: int, end: int, bound: float) -> bool:
     return bool(found)
 
 
-@vectorised
-def _best_products(table: Floats, lengths: Floats, rows: Ints, vector: Floats, items: Ints, n: int) -> Ints:
-    heap, places = _empty_heap(n)
-    worst, reach = -np.inf if n else np.nan, 1e-30
-    for value in vector:
-        reach += value * value
-    reach = 1.001 * np.sqrt(reach)
-    hopefuls = np.empty((8 * _BLOCK, 2), np.int64)
-    for first in range(0, len(items), len(hopefuls)):
-        count = np.uint64(0)
-        for place in range(np.uint64(first), np.uint64(min(first + len(hopefuls), len(items)))):
-            row = np.uint64(rows[np.uint64(min(items[place], len(rows) - 1))])
-            hopefuls[count, 0], hopefuls[count, 1] = place, row  # a branch here would be mispredicted
-            count += np.uint64(lengths[row] * reach > worst)
-        for at in range(count):
-            product = row_product(table, np.uint64(hopefuls[at, 1]), vector)
-            if product > worst:
-                _replace_worst(heap, places, n, np.float64(product), int(hopefuls[at, 0]))
-                worst = heap[0]
-    return _best_first(heap, places)
-
-
 @compiled
-def _empty_heap(n: int) -> tuple[Floats, Ints]:
+def empty_heap(n: int) -> tuple[Floats, Ints]:
     """Its worst entry is the first."""
     heap, places = np.empty(n), np.empty(n, np.int64)
     for at in range(n):
@@ -109,7 +77,7 @@ def _empty_heap(n: int) -> tuple[Floats, Ints]:
 
 
 @compiled
-def _replace_worst(heap: Floats, places: Ints, size: int, score: float, place: int) -> None:
+def replace_worst(heap: Floats, places: Ints, size: int, score: float, place: int) -> None:
     at, child = 0, 1
     while child < size:
         other = min(child + 1, size - 1)
@@ -122,10 +90,10 @@ def _replace_worst(heap: Floats, places: Ints, size: int, score: float, place: i
 
 
 @compiled
-def _best_first(heap: Floats, places: Ints) -> Ints:
+def best_first(heap: Floats, places: Ints) -> Ints:
     count = len(heap)
     for size in range(len(heap) - 1, -1, -1):
         worst = places[0]
-        _replace_worst(heap, places, size, heap[size], places[size])
+        replace_worst(heap, places, size, heap[size], places[size])
         places[size], count = worst, count - (worst == _NOWHERE)
     return places[:count]

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from recsys.arrays import Bools, Floats, Ints, compiled, products_in_blocks, row_products, rows_among
-from recsys.best import top_products
 from recsys.collaborative.factors import Recipe, factorise, fold_in, transposed, whiten
 from recsys.collaborative.ranks import discounts
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
+from recsys.sieve import Sieve
 from recsys.sparse import Rows, kept_starts, owners, read_only
 
 HALF_TRUSTED = 5
@@ -112,7 +112,7 @@ class Als(Model[Taste]):
         return scores
 
     def candidates(self, state: Taste, items: Ints, n: int) -> Ints:
-        return top_products(self.vectors, self._lengths, self.rows, state.vector, items, n)
+        return self._sieve.best(state.vector, items, n)
 
     def explain(self, state: Taste, item: int) -> list[Reason]:
         parts = state.pulls * (self.vectors[self._rows(state.items)] @ self.vectors[self.rows[item]])
@@ -131,10 +131,9 @@ class Als(Model[Taste]):
         return likeness
 
     @cached_property
-    def _lengths(self) -> Floats:
-        """Of the whitened vectors. NaN for an item without an opinion."""
-        lengths: Floats = np.sqrt(np.vecdot(self.vectors, self.vectors)) + self._blanks
-        return lengths
+    def _sieve(self) -> Sieve:
+        items = np.flatnonzero(self.norms[self.rows] > 0)
+        return Sieve.of(self.vectors, items, self.rows[items])
 
     @cached_property
     def _blanks(self) -> Floats:

@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from recsys.arrays import rows_among, true_places
-from recsys.best import best_places, top_items, top_products
+from recsys.arrays import row_products, true_places
+from recsys.best import best_places, top_items
 from recsys.cholesky import solve
+from recsys.sieve import Sieve
 from recsys.sparse import Rows, grouped
 
 
@@ -39,15 +40,18 @@ def test_passing_over_blocks_loses_none_of_the_best(kind, share, levels):
 
 
 @pytest.mark.parametrize("n", [0, 1, 10, 900])
-@pytest.mark.parametrize("shift", [0, -5])
-def test_skipping_short_rows_loses_none_of_the_best(n, shift):
+@pytest.mark.parametrize(("width", "shift", "spread"), [(12, 0, 2), (12, -5, 2), (40, 300, 0), (1024, 99, 0)])
+def test_a_sieve_loses_none_of_the_best(n, width, shift, spread):
+    """With a large shift, rows differ by less than their rounding. Each is there twice, so all tie."""
     random = np.random.default_rng(n)
-    table = ((random.normal(size=(501, 12)) + shift) * random.lognormal(0, 2, (501, 1))).astype(np.float32)
-    vector, lengths = random.random(12, np.float32), np.append(np.linalg.norm(table[:-1], axis=1), np.float32(np.nan))
+    table = ((random.normal(size=(250, width)) + shift) * random.lognormal(0, spread, (250, 1))).astype(np.float32)
+    table, vector = np.vstack([table, table]), random.random(width, np.float32) + np.float32(shift > 0) * 50
     items = np.arange(1, 1100, 3)
     known = items[(items % 2 == 0) & (items < 1000)]
-    best = known[np.argsort(-(table[known // 2] @ vector))[:n]]
-    assert_array_equal(top_products(table, lengths, rows_among(np.arange(0, 1000, 2)), vector, items, n), np.sort(best))
+    for asked in (known, np.arange(0, 1000, 2)):
+        best = asked[np.argsort(-row_products(table, asked // 2, vector), kind="stable")[:n]]
+        sieve = Sieve.of(table, np.arange(0, 1000, 2), np.arange(500))
+        assert_array_equal(sieve.best(vector, np.union1d(asked, items), n), np.sort(best))
 
 
 @given(st.lists(st.sampled_from([0, 1, 62, 63, 64, 127, 128]) | st.integers(0, 5000), max_size=80))
