@@ -3,7 +3,7 @@
 import math
 import secrets
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from recsys_service.callers import OPERATOR, Caller
 from recsys_service.feedback import as_records, check_ratings
 from recsys_service.fields import now_microseconds
 from recsys_service.items import no_such_item
-from recsys_service.list_cache import Listed
+from recsys_service.list_cache import ListCache, Listed
 from recsys_service.list_options import ListOptions, RankOptions, VisitorOptions
 from recsys_service.readers import Reader
 from recsys_service.service import Service
@@ -37,12 +37,12 @@ def recommend_to(service: Service, reader: Reader, user: str, options: ListOptio
 
 
 def _cached(
-    service: Service, reader: Reader, options: ListOptions, subject: Hashable, make: Callable[[], tuple[Page, Listed]]
+    service: Service, reader: Reader, options: ListOptions, subject: object, make: Callable[[], tuple[Page, Listed]]
 ) -> Listed:
     view, stored, size = reader.view, reader.stored, len(reader.view.catalogue)
     shared = (view.head.store, view.head.revision, view.head.scale, view.snapshot, view.analysed)
     own = (records.revision(stored.log), hash(stored.raw_declared), options.model_dump_json(exclude_unset=True))
-    key = (subject, reader.knows_hidden, own, shared, view.catalogue.version(time.time()))
+    key = ListCache.key(subject, reader.knows_hidden, own, shared, view.catalogue.version(time.time()))
     if (listed := service.live.lists.get(key, size)) is None:
         page, listed = make()
         service.live.lists.put(key, listed, math.inf if page.is_full_of_opinions else size)

@@ -1,6 +1,7 @@
 """Keeps a serving process current between requests, so that none of them pays for a big import or a new snapshot."""
 
 import contextlib
+import gc
 import logging
 import threading
 from collections.abc import Callable
@@ -48,5 +49,6 @@ def _rehearse(service: Service, view: View, ask_for_list: Callable[[str], None])
         view.recommender.duplicates.rehearse(view.catalogue)
         for user in users:
             ask_for_list(user)
+        gc.collect(1)  # or it would go through all that was just loaded in the middle of some later rush
     finally:
         service.live.rehearsed, service.live.is_warm = view.snapshot, True
