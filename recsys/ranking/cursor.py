@@ -28,12 +28,22 @@ def encode_cursor(shown: Sequence[int]) -> str:
     return base64.urlsafe_b64encode(packed).rstrip(b"=").decode()
 
 
+def extend_cursor(cursor: str, item: int) -> str:
+    """Far quicker than encoding it anew, but it grows faster.
+
+    >>> decode_cursor(extend_cursor(encode_cursor([3, 12]), 7)).tolist()
+    [3, 12, 7]
+    """
+    return f"{cursor}.{item}"
+
+
 def decode_cursor(cursor: str) -> Ints:
     try:
-        unpacker = zlib.decompressobj()
-        planes = unpacker.decompress(base64.urlsafe_b64decode(cursor + "=="), 4 * MAX_DEPTH)
-        if not unpacker.eof:
+        unpacker, (packed, *added) = zlib.decompressobj(), cursor.split(".")
+        planes = unpacker.decompress(base64.urlsafe_b64decode(packed + "=="), 4 * MAX_DEPTH)
+        gaps = np.frombuffer(planes, np.uint8).reshape(4, -1).T.copy().view("<u4").ravel()
+        if not unpacker.eof or len(gaps) + len(added) > MAX_DEPTH:
             raise ValueError
-        return np.frombuffer(planes, np.uint8).reshape(4, -1).T.copy().view("<u4").ravel().cumsum(dtype=np.int64)
-    except (ValueError, zlib.error):
+        return np.append(gaps.cumsum(dtype=np.int64), np.array(list(map(int, added)), np.uint32))
+    except (ValueError, OverflowError, zlib.error):
         raise InvalidInput("this is not a cursor from an earlier page of a list", field="cursor") from None

@@ -1,12 +1,13 @@
 """What the web reader needs beside lists: newest first, one item's reasons, stars, and time spent reading."""
 
 from dataclasses import replace
+from itertools import accumulate
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from recsys.ranking.cursor import decode_cursor, encode_cursor
+from recsys.ranking.cursor import decode_cursor, encode_cursor, extend_cursor
 from recsys.ranking.explanations import explain
 from recsys.ranking.ordering import Scorer
 from recsys.ranking.recommender import NEWEST
@@ -56,9 +57,8 @@ def newest(service: Service, reader: Reader, user: str, options: ListOptions) ->
 
 def cursors_after(reader: Reader, items: list[str], cursor: str | None) -> list[str]:
     """For each item of the page at `cursor`, the cursor of a page that would begin just below it."""
-    earlier = decode_cursor(cursor).tolist() if cursor else []
-    numbers = [reader.view.catalogue.numbers[item] for item in items]
-    return [encode_cursor(earlier + numbers[: place + 1]) for place in range(len(numbers))]
+    earlier = encode_cursor(decode_cursor(cursor).tolist() if cursor else [])
+    return list(accumulate(map(reader.view.catalogue.numbers.__getitem__, items), extend_cursor, initial=earlier))[1:]
 
 
 def reasons(service: Service, user: str, item: str, topic: str | None) -> list[dict[str, Any]]:
@@ -93,9 +93,8 @@ def _note(service: Service, user: str, item: str, met: Encounter, **opinion: Any
 
 def is_newcomer(reader: Reader) -> bool:
     declared = reader.stored.declared
-    return not (
-        reader.subscriptions or declared.get("likes") or members(declared, "topic") or reader.profile().items.size
-    )
+    has_feedback = records.unpack(reader.stored.log).size
+    return not (has_feedback or reader.subscriptions or declared.get("likes") or members(declared, "topic"))
 
 
 def has_topics(reader: Reader) -> bool:

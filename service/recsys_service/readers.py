@@ -34,6 +34,10 @@ class Reader:
     @classmethod
     def of(cls, service: Service, user: str | None, topic: str | None = None, caller: Caller = OPERATOR) -> "Reader":
         stored = service.store.users.live(user, topic) if user else LiveUser(None, (), None, service.store.head())
+        return cls.of_stored(service, user, stored, caller)
+
+    @classmethod
+    def of_stored(cls, service: Service, user: str | None, stored: LiveUser, caller: Caller = OPERATOR) -> "Reader":
         key = user_key(user) if user else NOBODY
         return cls(service.live.view_with_texts(stored.head), stored, key, caller.user is None)
 

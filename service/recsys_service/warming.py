@@ -47,8 +47,8 @@ def _rehearse(service: Service, view: View, ask_for_list: Callable[[str], None])
             profile = profile.followed_by(Reader.of(service, user).profile())
         rehearse(view.catalogue, view.models, profile)
         view.recommender.duplicates.rehearse(view.catalogue)
+        gc.collect(1)  # or it would go through all that was just loaded in the middle of some later rush
         for user in users:
             ask_for_list(user)
-        gc.collect(1)  # or it would go through all that was just loaded in the middle of some later rush
     finally:
         service.live.rehearsed, service.live.is_warm = view.snapshot, True

@@ -29,10 +29,12 @@ router = Pages("reader")
 @router.get("/read/{item}")
 @usually_quick
 def read(visit: Visit, item: str) -> Response:
-    met, (fields,) = visit.asked(Encounter), visit.service.store.items.read([item])
+    met, service = visit.asked(Encounter), visit.service
+    stored, fields = service.store.users.live_with_item(visit.user, met.topic, item)
     if len(orjson.dumps(fields)) > _LONG_ARTICLE:
         needs_leisure("laying out a long article")
-    if not is_shown_to(fields, (reader := visit.reader(met.topic)).audiences):
+    reader = Reader.of_stored(service, visit.user, stored, visit.caller)
+    if not is_shown_to(fields, reader.audiences):
         raise no_such_item(item)
     return visit.page(
         "read.html",

@@ -1,6 +1,7 @@
 """What a page's function is given: who is there, what they sent, and the ways to answer."""
 
 import base64
+import hashlib
 import hmac
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -128,7 +129,7 @@ class Visit:
         return orjson.loads(base64.urlsafe_b64decode(packed + "==")) if is_ours else None
 
     def _seal(self, text: str) -> str:
-        return hmac.digest(self.secret.encode(), text.encode(), "sha256").hex()[:32]
+        return hashlib.blake2b(text.encode(), key=self.secret.encode()[-64:], digest_size=16).hexdigest()
 
 
 def _picked(kind: type[Checked], fields: Fields) -> Checked:
