@@ -94,7 +94,7 @@ def _search(
     for at in range(np.uint64(len(items) if n else 0)):
         if sizes[at, 0] * reach < heap[0]:
             break
-        item = np.int64(items[at])
+        item = int(items[at])
         if not allowed[np.uint64(item)]:
             continue
         if _rough_product(rough, np.uint64(at), whole) * step * sizes[at, 1] + sizes[at, 2] * reach >= heap[0]:

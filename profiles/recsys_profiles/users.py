@@ -135,7 +135,8 @@ class Users:
             self.check_mergeable()
             (history,) = self._feedback.histories([source])
             theirs, ours = self.declared([source, target])
-            self.change([(target, {name: _join(ours.get(name), value) for name, value in theirs.items()})])
+            joined = _joined(ours, theirs)
+            self.change([(target, {name: joined[name] for name in theirs})])
             origin = hashlib.sha256(history.log_name + source.encode()).hexdigest()[:16]
             self._feedback.add([self._moved(history, target)], now, "merge", origin)
             if not self.standstill().is_taken():
@@ -179,6 +180,14 @@ def _live_reads(user: str, topic: str | None) -> list[Command]:
 def _as_live(replies: Sequence[Any], head: Head) -> LiveUser:
     log, declared, *number = replies
     return LiveUser(log, tuple(declared), int(number[0]) + 1 if any(number) else None, head)
+
+
+def _joined(ours: Fields, theirs: Fields) -> dict[str, Any]:
+    """A topic's words are joined as the profile's own are."""
+    joined = dict(ours)
+    for name, value in theirs.items():
+        joined[name] = _joined(ours.get(name, {}), value) if name.startswith("topic:") else _join(ours.get(name), value)
+    return joined
 
 
 def _join(ours: Any, theirs: Any) -> Any:

@@ -1,7 +1,7 @@
 """A weighted alert's profile and threshold, learned from words, examples and ratings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Interest:
     terms: dict[str, float]
     threshold: float
     stemming: str | None = None
+    is_secret: bool = field(default=False, repr=False)  # its terms come from a text that its owner may not read
 
 
 def learn_interest(

@@ -47,6 +47,7 @@ def describe_learned(reader: Reader, options: LearnedOptions) -> dict[str, Any]:
         # The filter also learns from a sample of everybody's items, whose words are not this user's to see.
         held = [np.isin(state.terms, model.texts.rows(side).columns) for side in (liked, others)]
         fields, telling = model.texts.fields(state.terms), is_telling(model.texts, state.terms)
+        corrected = {1: set(map(str.casefold, profile.dislikes)), -1: set(map(str.casefold, profile.likes))}
         for kind, own_fields in _KINDS.items():
             for sign, is_held in zip((1, -1), held, strict=True):
                 kept = is_held & np.isin(fields, own_fields) & telling
@@ -57,7 +58,7 @@ def describe_learned(reader: Reader, options: LearnedOptions) -> dict[str, Any]:
                 found += [
                     {"kind": kind, "text": text, "weight": round(sign * weight, 5)}
                     for text, weight in Counter(weights).most_common(options.n)
-                    if weight > 0
+                    if weight > 0 and not (kind == "word" and text in corrected[sign])
                 ]
     catalogue = reader.view.catalogue
     return {
@@ -95,15 +96,17 @@ def correct(service: Service, user: str, correction: Correction) -> None:
     """Moves the words among the declared `likes` and `dislikes`, of the user or of one of their topics."""
     (stored,), moved = service.store.users.declared([user]), {word.casefold() for word in correction.words}
     before = declared.members(stored, "topic").get(correction.topic, {}) if correction.topic else stored
-    after = {
+    after: dict[str, Any] = {
         side: [word for word in before.get(side, ()) if word.casefold() not in moved]
         + (list(dict.fromkeys(correction.words)) if correction.wanted == wanted else [])
         for side, wanted in (("likes", "more"), ("dislikes", "less"))
     }
+    # A merge can leave a side over its limit, which must only keep that side from growing.
+    checked(UserChanges, {side: words for side, words in after.items() if len(words) > len(before.get(side, ()))})
     if correction.topic:
-        interests.put_topic(service, user, correction.topic, checked(interests.TopicChanges, after))
+        interests.put_topic(service, user, correction.topic, interests.TopicChanges.model_construct(None, **after))
     else:
-        users.put_user(service, user, checked(UserChanges, after))
+        users.put_user(service, user, UserChanges.model_construct(None, **after))
 
 
 def recent_opinions(reader: Reader, topic: str | None = None, about: str | None = None) -> list[dict[str, Any]]:

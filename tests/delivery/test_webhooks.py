@@ -215,3 +215,11 @@ def test_a_merge_loses_no_message_of_an_item_that_both_inboxes_have(api, publish
     api.post("/users/bob/merge", {"from": "ann"})
     work()
     assert received(publisher) == ["both"]
+
+
+def test_an_item_that_expires_while_it_waits_is_not_sent(api, publisher, hook, arrive, work):
+    hook()
+    arrive("ann", "a", "b")
+    api.patch("/items/a", {"expires": 5})
+    work()
+    assert received(publisher) == ["b"]

@@ -328,3 +328,14 @@ def test_bookkeeping_sends_no_old_article_to_a_later_alert(service, api, inbox, 
     poll_all(service)
     assert service.store.alerts.state().unrouted
     assert inbox() == {}
+
+
+@pytest.mark.parametrize("alert", [{"learned": True}, {"examples": ["memo"]}])
+def test_an_alert_learns_from_a_hidden_item_and_shows_none_of_its_words(api, inbox, alert):
+    api.post("/items", {"id": "memo", "text": "lunch"})
+    api.post("/feedback", {"user": "ann", "item": "memo", "rating": 5})
+    api.patch("/items/memo", {"hidden": True, "text": "takeover"})
+    api.put("/users/ann/alerts/a", alert)
+    assert "takeover" not in str(api.as_user("ann").get("/users/ann/export"))
+    api.post("/items", {"id": "news", "text": "takeover"})
+    assert list(inbox()) == ["news"]

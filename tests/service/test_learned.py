@@ -92,3 +92,21 @@ def test_export_holds_the_users_data_and_no_secret(api, publisher):
 @pytest.mark.parametrize("part", [("learned",), ("learned", "sources"), ("export",)])
 def test_a_token_reaches_nobody_else(api, part):
     api.as_user("ann").get(path("users", "bob", *part), status=403)
+
+
+def test_a_corrected_word_is_no_longer_listed_as_it_was(api):
+    api.post("/items", [{"id": text, "text": text} for text in ("sourdough starter", "football league")])
+    api.post("/feedback", {"user": "ann", "item": "sourdough starter", "rating": 5})
+    api.patch("/users/ann/learned", {"words": ["Sourdough"], "wanted": "less"})
+    assert [term["text"] for term in api.get("/users/ann/learned")["terms"]] == ["starter"]
+
+
+def test_a_merge_keeps_all_declared_words_and_they_can_be_corrected(api):
+    for user in ("ann", "guest"):
+        api.put(f"/users/{user}", {"likes": [f"{user}{n}" for n in range(300)]})
+        api.post(f"/users/{user}/topics", {"name": "bake", "likes": [user]})
+    api.post("/users/ann/merge", {"from": "guest"})
+    assert api.get("/users/ann/topics")["topics"][0]["likes"] == ["ann", "guest"]
+    api.patch("/users/ann/learned", {"words": ["guest0"], "wanted": "less"})
+    api.patch("/users/ann/learned", {"words": ["new"], "wanted": "more"}, status=422)
+    assert (len(api.get("/users/ann")["likes"]), api.get("/users/ann")["dislikes"]) == (599, ["guest0"])

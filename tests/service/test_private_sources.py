@@ -7,7 +7,7 @@ import pytest
 from recsys.errors import Unavailable
 from recsys_service.alerts.routing import route_pending
 from recsys_service.articles.addresses import could_hold_secret
-from recsys_service.articles.lists_of_feeds import import_opml
+from recsys_service.articles.lists_of_feeds import export_opml, import_opml
 from recsys_service.backup import export_store, read_manifest, restore_store
 from tests.service.test_articles import entry, subscribe, sweep
 from tests.support import path, poll_all, titles
@@ -178,3 +178,10 @@ def test_leaving_a_login_that_another_user_keeps_gives_no_way_back_into_it(servi
     api.post("/users/bob/subscriptions", {"source": source})
     api.delete(f"/users/bob/subscriptions/{source}")
     assert subscribe(api.as_user("bob"), "bob", url, username="a", password="wrong") != source
+
+
+def test_a_source_stays_private_through_opml(service, api, publisher):
+    subscribe(api, "ann", publisher.feed("/f", entry("diary")), private=True)
+    import_opml(service, "bob", export_opml(service, "ann"))
+    poll_all(service)
+    assert (titles(api, "cat"), subscriptions(api, "bob", "title")) == ([], ["Feed at /f"])

@@ -6,6 +6,7 @@ import time
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,11 +65,13 @@ def interest_of(service: Service, user: str, fields: dict[str, Any]) -> Interest
     def documents(items: Sequence[int] | Ints) -> list[Document]:
         return list(read_documents(service.store, [ids[item] for item in items]))
 
-    return learn_interest(
+    examples, catalogue = reader.numbers(fields.get("examples", ())), reader.view.catalogue
+    interest = learn_interest(
         reader.view.texts,
         words=words,
-        examples=documents(reader.numbers(fields.get("examples", ()))),
+        examples=documents(examples),
         judged=list(zip(documents(profile.items[rows]), is_wanted[rows].tolist(), strict=True)),
         threshold=fields.get("threshold"),
         stemming=fields.get("stemming"),
     )
+    return replace(interest, is_secret=any(catalogue[item].hidden for item in (*examples, *profile.items[rows])))

@@ -127,7 +127,7 @@ def hand_over_alerts(service: Service, user: str, heir: str | None) -> dict[str,
 
 def _readable(interest: dict[str, Any]) -> dict[str, Any]:
     terms = {readable(term): weight for term, weight in interest["terms"].items()}
-    return {"terms": terms, "threshold": interest["threshold"]}
+    return {"terms": {} if interest.get("is_secret") else terms, "threshold": interest["threshold"]}
 
 
 def _find(service: Service, user: str, name: str) -> StoredAlert:

@@ -15,7 +15,9 @@ def import_opml(service: Service, user: str | None, data: bytes, caller: Caller 
     """With no user, the feeds become the operator's. A dead entry is reported, and doesn't keep the others out."""
     wishes, skipped = [], []
     for outline in read_opml(data):
-        given = {name: value for name in ("url", "title", "folder") if (value := getattr(outline, name))}
+        given = {name: value for name in ("url", "title", "folder", "private") if (value := getattr(outline, name))}
+        if outline.title == outline.url:  # it only stands in for a title, and would hide the feed's own
+            del given["title"]
         try:
             wishes.append(checked(SubscriptionInput, given))
         except InvalidInput as error:
@@ -29,7 +31,7 @@ def import_opml(service: Service, user: str | None, data: bytes, caller: Caller 
 
 def export_opml(service: Service, user: str) -> bytes:
     outlines = [
-        Outline(row["url"], row["title"], row["folder"], row["site_url"])
+        Outline(row["url"], row["title"], row["folder"], row["site_url"], row["private"])
         for row in list_subscriptions(service, user)
         if row["url"].startswith("http")
     ]

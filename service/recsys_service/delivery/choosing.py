@@ -1,14 +1,15 @@
 """Which entries of an inbox a channel sends next."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
 from recsys_profiles.channels import Channel
 from recsys_profiles.inboxes import Entry
 from recsys_service.alerts.inbox import with_items
-from recsys_service.delivery.base import ChannelSpec
-from recsys_service.fields import MAX_BATCH_ROWS
+from recsys_service.delivery.base import ChannelSpec, Row
+from recsys_service.fields import MAX_BATCH_ROWS, now_microseconds
 from recsys_service.list_options import RankOptions
 from recsys_service.service import Service
 
@@ -24,6 +25,12 @@ def unconsidered(service: Service, channel: Channel) -> Iterator[Entry]:
     return chain(carried, inboxes.oldest_first(channel.user, fields["place"]))
 
 
+def sendable(service: Service, channel: Channel, entries: Sequence[Entry]) -> list[Row]:
+    """An item that has expired meanwhile stays in the inbox, but is no news."""
+    now = now_microseconds()
+    return [row for row in with_items(service, channel.user, entries) if row[1].get("expires", math.inf) > now]
+
+
 def choose(service: Service, channel: Channel, spec: ChannelSpec) -> dict[str, Any]:
     """The changes that move the channel on, and make what it is to send `pending`. Empty if nothing is new."""
     most = None if spec.days else _AT_ONCE + len(channel.fields.get("carried", ()))
@@ -33,7 +40,7 @@ def choose(service: Service, channel: Channel, spec: ChannelSpec) -> dict[str, A
     if wanted := set(spec.alerts):
         entries = [entry for entry in entries if wanted.intersection(entry.alerts)]
     if spec.days:
-        entries = sorted((entry for entry, _ in with_items(service, channel.user, entries)), key=lambda one: -one.score)
+        entries = sorted((entry for entry, _ in sendable(service, channel, entries)), key=lambda one: -one.score)
     if spec.per_day:
         entries = _best(service, channel.user, entries, spec.per_day * spec.days)
     return {"place": place, "carried": None, "pending": [entry.item for entry in entries] or None}

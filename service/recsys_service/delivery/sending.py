@@ -10,9 +10,8 @@ from typing import Any
 
 from recsys.errors import Unavailable
 from recsys_profiles.channels import Channel
-from recsys_service.alerts.inbox import with_items
 from recsys_service.delivery.base import ChannelSpec, DeliveryFailed
-from recsys_service.delivery.choosing import choose
+from recsys_service.delivery.choosing import choose, sendable
 from recsys_service.delivery.kinds import spec_of
 from recsys_service.service import Service
 
@@ -135,7 +134,7 @@ def _step(service: Service, channel: Channel, spec: ChannelSpec, now: float) -> 
         return choose(service, channel, spec) | next_round
     entries = service.store.inboxes.get(channel.user, pending[: spec.entries_a_message])
     changes = {"pending": pending[spec.entries_a_message :] or None} | next_round
-    if rows := list(with_items(service, channel.user, entries)):
+    if rows := sendable(service, channel, entries):
         spec.send(service, channel, rows)
         changes |= {"sent": channel.fields.get("sent", 0) + len(rows), "last_sent": now}
     return changes

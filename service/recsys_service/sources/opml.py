@@ -28,6 +28,7 @@ class Outline:
     title: str | None = None
     folder: str | None = None  # nested names, joined by "/"
     site_url: str | None = None
+    private: bool = False  # an attribute of our own
 
 
 def read_opml(data: bytes) -> list[Outline]:
@@ -51,7 +52,8 @@ def read_opml(data: bytes) -> list[Outline]:
         title, folder = attributes.get("text") or attributes.get("title"), folders[-1]
         if url := attributes.get("xmlurl"):
             url = re.sub(r"^feed:(?=https?:)", "", re.sub(r"^feed://", "http://", url))
-            outlines.append(Outline(url, title, folder or None, web_url(attributes.get("htmlurl", ""))))
+            site_url, private = web_url(attributes.get("htmlurl", "")), attributes.get("private") == "true"
+            outlines.append(Outline(url, title, folder or None, site_url, private))
         elif title:
             folder = f"{folder}/{title}" if folder else title
         if not rest[: rest.rfind(">")].rstrip().endswith("/"):
@@ -72,7 +74,8 @@ def write_opml(outlines: Iterable[Outline], title: str) -> bytes:
             if (parent, name) not in folders:
                 folders[parent, name] = _add_outline(parent, name)
             parent = folders[parent, name]
-        _add_outline(parent, outline.title or outline.url, type="rss", xmlUrl=outline.url, htmlUrl=outline.site_url)
+        about = {"xmlUrl": outline.url, "htmlUrl": outline.site_url, "private": "true" * outline.private}
+        _add_outline(parent, outline.title or outline.url, type="rss", **about)
     ElementTree.indent(root)
     written: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return written + b"\n"
