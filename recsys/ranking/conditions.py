@@ -16,6 +16,7 @@ MAX_DEPTH = 20
 Value = float | str
 
 _ANY_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
+_CODE = re.compile(r"0\d+|\d{16,}")  # stored as text, as no number has its digits
 
 _GRAMMAR = r"""
 ?start: either
@@ -96,12 +97,23 @@ def _build(tree: lark.Tree[lark.Token], depth: int) -> Condition:
         return Combination(str(tree.data), parts)  # type: ignore[arg-type]
     name, operator, value = (_unquote(str(token)) for token in tree.children)
     test = ":" if operator in ("=", "!=") else operator
-    found: Condition = Comparison(name, test, own := comparable(value))
-    # Such as .5 or 1e3, which is also still compared with texts. 007 is a code, and equals no number.
-    is_number = isinstance(own, str) and _ANY_NUMBER.fullmatch(str(tree.children[2]))
-    if is_number and not (test == ":" and re.fullmatch(r"0\d+", value)):
-        found = Combination("any_of", (found, Comparison(name, test, comparable(float(value)))))
+    values = _readings(value, test, is_quoted=str(tree.children[2]).startswith('"'))
+    tests = tuple(Comparison(name, test, one) for one in values)
+    found = Combination("any_of", tests) if tests[1:] else tests[0]
     return Combination("none_of", (found,)) if operator == "!=" else found
+
+
+def _readings(text: str, test: str, *, is_quoted: bool) -> list[Value]:
+    """
+    >>> [_readings(text, test, is_quoted=False) for text in (".5", "007") for test in "<:"]
+    [[0.5], ['.5', 0.5], ['007', 7.0], ['007']]
+    """
+    value = comparable(text)
+    if is_quoted or not isinstance(value, str) or not _ANY_NUMBER.fullmatch(text):
+        return [value]
+    if _CODE.fullmatch(text):
+        return [value] if test == ":" else [value, float(text)]
+    return [value, float(text)] if test == ":" else [float(text)]
 
 
 def _unquote(text: str) -> str:

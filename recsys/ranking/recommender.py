@@ -29,7 +29,7 @@ _LAST_RESORT = "popular"
 _CONTEXT_SHARE = 2 / 3
 _DIVERSITY_POOL = 5
 _SPARE = 2
-_LATELY_READ = 20
+LATELY_READ = 20
 
 
 @dataclass(slots=True)  # not frozen, which is much slower to build
@@ -42,7 +42,7 @@ class Request:
     seen: Seen = "exclude"
     exclude: Sequence[int] | Ints = ()
     context: tuple[int, ...] = ()
-    sent: Sequence[int] = ()  # to the user in another way, so that their near-duplicates are folded
+    sent: Sequence[int] = ()  # to the user outside this profile, so that their near-duplicates are folded
     diversity: float = 0.0
     pool: int = 0  # among how many of the best `diversity` chooses; 0 for a few times n
     fold: bool = True  # near-duplicates
@@ -130,7 +130,7 @@ class Recommender:
             return order(again, items, count)
 
         def repeats(found: list[int]) -> set[int]:
-            had = [*shown, *left_out, *request.sent, *read[-_LATELY_READ:].tolist()]
+            had = [*shown, *left_out, *request.sent, *read[-LATELY_READ:].tolist()]
             return self.duplicates.among(found, had, catalogue) if request.fold else set()
 
         wanted = (request.pool or min(n * _DIVERSITY_POOL, n + 500)) if request.diversity else n

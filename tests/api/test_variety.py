@@ -35,6 +35,7 @@ def test_a_story_that_was_read_or_hidden_does_not_come_back_reworded(api, event)
     newest_first(api, [{"text": text} for text in (STORY, REWORDED, OTHER)])
     api.post("/feedback", {"user": "ann", "item": "0", "event": event})
     assert (api.top("ann"), set(api.top("ann", fold=False))) == (["2"], {"1", "2"})
+    assert api.top("ann", topic="other") == ["2"]
 
 
 def test_a_feed_has_one_wording_of_a_story(service, api):

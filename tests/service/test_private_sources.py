@@ -173,11 +173,48 @@ def test_a_source_that_was_left_comes_back_whole_and_goes_with_its_user(service,
     assert (subscribe(api, "ann", url, private=True, **login) == source) != bool(login)
 
 
-def test_leaving_a_login_that_another_user_keeps_gives_no_way_back_into_it(service, api, publisher):
+@pytest.mark.parametrize("ending", ["/users/bob/subscriptions/", "/sources/"])
+def test_a_login_that_was_only_lent_gives_no_way_back_into_it(service, api, publisher, ending):
     source = subscribe(api, "ann", url := publisher.feed("/f", entry("paid")), username="a", password="right")
+    poll_all(service)
     api.post("/users/bob/subscriptions", {"source": source})
-    api.delete(f"/users/bob/subscriptions/{source}")
+    api.delete(f"/users/ann/subscriptions/{source}")
+    api.delete(ending + source)
     assert subscribe(api.as_user("bob"), "bob", url, username="a", password="wrong") != source
+    assert titles(api, "bob") == []
+
+
+def test_erasure_finds_a_login_that_a_public_source_replaced(service, api, publisher):
+    subscribe(api, "ann", url := publisher.feed("/f", entry("paid")), username="a", password="b")
+    poll_all(service)
+    (item,) = api.top("ann")
+    subscribe(api, "ann", url, private=False)
+    api.post("/users/ann/erase")
+    api.get(path("items", item), status=404)
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_a_change_of_privacy_undoes_no_deletion_or_hiding(service, api, publisher, first):
+    subscribe(api, "ann", url := publisher.feed("/f", entry("a"), entry("b")), private=first)
+    poll_all(service)
+    deleted, hidden = api.top("ann")
+    api.delete(path("items", deleted))
+    api.patch(path("items", hidden), {"hidden": True})
+    subscribe(api, "ann", url, private=not first)
+    poll_all(service)
+    assert titles(api, "ann", scope="all") == []
+
+
+def test_a_merge_gives_back_no_access_that_was_taken_away(service, api, publisher, tmp_path):
+    subscribe(api, "ann", url := publisher.feed("/f", entry("diary")), private=False)
+    api.put("/users/bob", {"audiences": ["staff"]})
+    export_store(service, folder := tmp_path / "export", int)
+    subscribe(api, "ann", url, private=True)
+    api.put("/users/bob", {"audiences": None})
+    restore_store(service, folder, read_manifest(folder), int, merge=True)
+    poll_all(service)
+    assert (subscriptions(api, "ann", "private"), titles(api, "bob")) == ([True], [])
+    assert api.get("/users/bob") == {"id": "bob"}
 
 
 def test_a_source_stays_private_through_opml(service, api, publisher):

@@ -26,7 +26,7 @@ _KEYS_PER_SOURCE = 24  # or a feed that changes an entry at every poll would add
 _FULLER_TIMES, _FULLER_BY = 2, 200
 _READ = (
     *("groups", "keys", "source", "standing", "audiences", "kept"),
-    *("deleted", "forgotten", "published", "thread"),
+    *("deleted", "forgotten", "published", "thread", "hidden"),
 )
 
 
@@ -55,7 +55,8 @@ def ingest(
         ids = list({*own_ids, *known.values(), *parents, *chain(*earlier_ids)})
         items = dict(zip(ids, store.items.read(ids, _READ), strict=True))
         for place, candidates in enumerate(zip(*earlier_ids, strict=True)):
-            own_ids[place] = next((one for one in candidates if items[one].get("source") == source), own_ids[place])
+            if not items[own_ids[place]]:
+                own_ids[place] = next((one for one in candidates if _carries_over(items[one], source)), own_ids[place])
         changes: dict[str, dict[str, Any]] = {}
         new_keys: dict[str, str] = {}
         new = 0
@@ -133,6 +134,13 @@ def _ids_before_a_change_of_privacy(articles: Sequence[Article], source: dict[st
         list(map(partial(_own_id, realm=realm), articles, read_signs(articles, name, realm)))
         for name, realm in source.get("took_over", {}).items()
     ]
+
+
+def _carries_over(stored: dict[str, Any], source: str | None) -> bool:
+    """It has moved to this source, or has been deleted, hidden or edited, which a new copy would undo."""
+    if "deleted" in stored:
+        return "forgotten" not in stored
+    return stored.get("source") == source or ("kept" in stored and (stored.get("hidden") or "audiences" not in stored))
 
 
 def _within(realm: str, message_id: str) -> str:

@@ -1,4 +1,4 @@
-"""The private sources that have gone with a user as their last subscriber.
+"""The private sources that have gone while a user followed them.
 
 Their articles can outlast them, so erasing the user must find them. And a mailbox that the user follows again must get
 its old id, or its mail would be new to their alerts.
@@ -12,10 +12,14 @@ from recsys_service.declared import LIMITS, members
 from recsys_service.service import Service
 
 
-def note_left(service: Service, user: str, source: str, fields: Mapping[str, Any]) -> None:
+def note_left(
+    service: Service, user: str, source: str, fields: Mapping[str, Any], subscription: Mapping[str, Any]
+) -> None:
+    """Only whoever gave a login can get its source back: the password is not checked against the old one."""
     (declared,) = service.store.users.declared([user])
     if fields.get("private") and len(members(declared, "left")) < LIMITS["subscription"]:
-        service.store.users.amend(user, {f"left:{_login(fields) if fields['personal'] else source}": source})
+        name = _login(fields) if subscription.get("gave_login_of") == source else source
+        service.store.users.amend(user, {f"left:{name}": source})
 
 
 def sources_left(service: Service, declared: Mapping[str, Any]) -> list[str]:

@@ -52,12 +52,12 @@ def poll_soon(service: Service, source: str) -> None:
 
 def remove_source(service: Service, source: str) -> None:
     get_source(service, source)
-    (fields,), users = service.store.sources.read([source]), service.store.sources.subscribers(source)
-    for user in users:
-        service.store.users.amend(user, as_changes({}, "subscription", {source: None}))
-    service.store.sources.remove(source)
-    if len(users) == 1:
-        note_left(service, users[0], source, fields)
+    store = service.store
+    (fields,), users = store.sources.read([source]), store.sources.subscribers(source)
+    for user, declared in zip(users, store.users.declared(users), strict=True):
+        note_left(service, user, source, fields, members(declared, "subscription").get(source, {}))
+        store.users.amend(user, as_changes({}, "subscription", {source: None}))
+    store.sources.remove(source)
 
 
 def describe_sources(service: Service, ids: list[str]) -> list[dict[str, Any]]:

@@ -59,6 +59,7 @@ def subscribe(
     store = service.store
     (declared,) = store.users.declared([user])
     held = members(declared, "subscription")
+    before = dict(held)
     own, replaced = OwnSources(read_sources(service, list(held))), {}
     given: dict[str, dict[str, Any]] = {}
     for row, wish in enumerate(wishes):
@@ -68,6 +69,7 @@ def subscribe(
             raise InvalidInput(str(error), field=error.field, row=row) from None
         if wish.url and fields["personal"] and source not in own.by_id:
             source = source_left(service, declared, fields) or source
+            held[source] = {"gave_login_of": source}
         for rival in rivals:
             held[source] = held.pop(rival) | held.get(source, {})
             replaced[rival] = source, own.by_id.pop(rival)
@@ -86,7 +88,11 @@ def subscribe(
     store.users.change([(user, changes)])
     gone: set[str] = set()
     for old, (source, was) in replaced.items():
-        if not store.sources.leave(old, user) and not was["personal"] and source in new:
+        if store.sources.leave(old, user):
+            continue
+        if was["personal"] or source not in new:
+            note_left(service, user, old, was, before.get(old, {}))
+        else:
             realms = {name: name if was["private"] else "" for name in names[old]} | was.get("took_over", {})
             store.sources.change(source, {"took_over": realms})
             reclassify_articles(service, old, source, not was["private"])
@@ -118,12 +124,12 @@ def list_subscriptions(service: Service, user: str) -> list[dict[str, Any]]:
 
 
 def unsubscribe(service: Service, user: str, source: str) -> None:
-    if source not in members(service.store.users.declared([user])[0], "subscription"):
+    if not (subscription := members(service.store.users.declared([user])[0], "subscription").get(source)):
         raise NotFound(f"the user has no subscription to {source!r}")
     (fields,) = service.store.sources.read([source])
     service.store.users.amend(user, as_changes({}, "subscription", {source: None}))
     if not service.store.sources.leave(source, user):
-        note_left(service, user, source, fields)
+        note_left(service, user, source, fields, subscription)
 
 
 def hand_over(service: Service, user: str, heir: str | None) -> None:

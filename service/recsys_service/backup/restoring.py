@@ -78,16 +78,12 @@ def restore_store(
     if store.alerts.state().count:
         items = ((item, fields | archived(fields, now)) for item, fields in items)
     in_parts(items, put, advance)
-    for source in read_lines(folder / SOURCES):
-        if not store.sources.read([source["id"]])[0]:
-            store.sources.add(source["id"], without(source, "id"))
-        elif source.get("listed"):
-            store.sources.change(source["id"], {"listed": True})
+    replaced = _restore_sources(service, list(read_lines(folder / SOURCES)))
     endings = _lines_if_listed(folder, manifest, ENDED_TOKENS)
     while part := [Ending(**ending) for ending in islice(endings, AT_ONCE)]:
         store.tokens.restore_endings(part)
     users = ((user.pop("id"), user if tokens else user | {"tokens": {}}) for user in read_lines(folder / USERS))
-    in_parts(users, partial(_restore_users, service), advance)
+    in_parts(users, partial(_restore_users, service, replaced), advance)
     import_feedback(service, rows, scale, advance)
     _restore_alerts(service, folder, manifest)
     for channel in read_lines(folder / CHANNELS):
@@ -136,19 +132,39 @@ def _restore_items(service: Service, now: int, merge: bool, items: Sequence[Chan
     return service.store.items.restore(items, now)
 
 
-def _restore_users(service: Service, users: Sequence[Change]) -> int:
+def _restore_sources(service: Service, exported: Sequence[dict[str, Any]]) -> set[str]:
+    """Returns those that are left out, as their privacy has changed since. A public one would publish the articles."""
+    sources = service.store.sources
+    held = dict(zip(ids := sources.page(), sources.read(ids), strict=True))
+    now, then = ({name for one in side for name in one.get("took_over", ())} for side in (held.values(), exported))
+    replaced = now - then - held.keys()
+    for source in exported:
+        if source["id"] in held:
+            sources.change(source["id"], {"listed": True} if source.get("listed") else {})
+        elif source["id"] not in replaced:
+            sources.add(source["id"], without(source, "id"))
+    return replaced
+
+
+def _restore_users(service: Service, replaced: set[str], users: Sequence[Change]) -> int:
+    """A user who is there gains no audiences, since those may have been taken from them."""
+    store, ids, changes = service.store, [user for user, _ in users], []
+    left_out = ("tokens", *(f"subscription:{source}" for source in replaced))
+    for (user, fields), held in zip(users, store.users.declared(ids), strict=True):
+        is_there = "audiences" in fields and store.users.exists(user)
+        changes.append((user, without(fields, *left_out, *held, *["audiences"] * is_there)))
+    changed = store.users.change(changes)
     for user, fields in users:
-        for token in (Token(user, *pair) for pair in fields.pop("tokens").items()):
-            service.store.tokens.restore(token)
+        for token in (Token(user, *pair) for pair in fields["tokens"].items()):
+            store.tokens.restore(token)
             if token.details["kind"] == FEED:
                 from recsys_service import editions
 
                 editions.schedule(service, token)
         for source in members(fields, "subscription"):
-            if service.store.sources.change(source, {}):
-                service.store.sources.add(source, {}, user)
-    rows = zip(users, service.store.users.declared([user for user, _ in users]), strict=True)
-    return service.store.users.change([(user, without(fields, *held)) for (user, fields), held in rows])
+            if store.sources.change(source, {}):
+                store.sources.add(source, {}, user)
+    return changed
 
 
 def _read_items(folder: Path) -> Iterator[Change]:
