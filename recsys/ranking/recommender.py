@@ -29,7 +29,7 @@ _LAST_RESORT = "popular"
 _CONTEXT_SHARE = 2 / 3
 _DIVERSITY_POOL = 5
 _SPARE = 2
-LATELY_READ = 20
+_LATELY_DISLIKED = 20
 
 
 @dataclass(slots=True)  # not frozen, which is much slower to build
@@ -67,6 +67,12 @@ class Page:
     def is_full_of_opinions(self) -> bool:
         """If so, an item of which nothing is known yet could not enter it."""
         return self.earlier is not None and all(scorer.name != NEWEST for scorer in self.ranking.scorers)
+
+
+def lately_disliked(profile: Profile) -> list[int]:
+    """Their near-duplicates are unwanted too. Those of a liked item may be wanted, as another edition is."""
+    disliked: list[int] = profile.items[profile.strengths < 0][-_LATELY_DISLIKED:].tolist()
+    return disliked
 
 
 def check_model(name: str) -> str:
@@ -130,7 +136,7 @@ class Recommender:
             return order(again, items, count)
 
         def repeats(found: list[int]) -> set[int]:
-            had = [*shown, *left_out, *request.sent, *read[-LATELY_READ:].tolist()]
+            had = [*shown, *left_out, *request.sent, *lately_disliked(profile)]
             return self.duplicates.among(found, had, catalogue) if request.fold else set()
 
         wanted = (request.pool or min(n * _DIVERSITY_POOL, n + 500)) if request.diversity else n

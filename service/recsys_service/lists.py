@@ -14,7 +14,7 @@ from recsys.catalogue import Item, Selection
 from recsys.profiles import Profile
 from recsys.ranking.conditions import parse_condition
 from recsys.ranking.explanations import explain
-from recsys.ranking.recommender import LATELY_READ, Page, Request
+from recsys.ranking.recommender import Page, Request, lately_disliked
 from recsys.ranking.starters import starters
 from recsys_profiles import records
 from recsys_service.callers import OPERATOR, Caller
@@ -119,7 +119,7 @@ def personalise(reader: Reader, request: Request, topic: str | None) -> tuple[Pr
     if topic:  # what was read or refused outside this topic has still been so
         barred = whole.items[(whole.strengths < 0) | (whole.acted & (request.seen == "exclude"))]
         request = request.without([*barred.tolist(), *reader.view.catalogue.companions(barred, ["story"])])
-        request = replace(request, sent=[*request.sent, *barred[-LATELY_READ:].tolist()])
+        request = replace(request, sent=[*request.sent, *lately_disliked(whole)])
         if request.seen == "only":
             unseen = np.setdiff1d(np.arange(len(reader.view.catalogue)), whole.items[whole.acted], assume_unique=True)
             request = replace(request.without(unseen), seen="include")

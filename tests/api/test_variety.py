@@ -30,12 +30,12 @@ def test_a_reworded_story_is_folded_on_every_page(api):
     assert api.top("ann", exclude="0") == ["1", "2", "3"]
 
 
-@pytest.mark.parametrize("event", ["click", "hide"])
-def test_a_story_that_was_read_or_hidden_does_not_come_back_reworded(api, event):
+@pytest.mark.parametrize(("event", "left"), [("like", {"1", "2"}), ("hide", {"2"})])
+def test_only_a_story_that_was_disliked_does_not_come_back_reworded(api, event, left):
     newest_first(api, [{"text": text} for text in (STORY, REWORDED, OTHER)])
     api.post("/feedback", {"user": "ann", "item": "0", "event": event})
-    assert (api.top("ann"), set(api.top("ann", fold=False))) == (["2"], {"1", "2"})
-    assert api.top("ann", topic="other") == ["2"]
+    assert set(api.top("ann")) == set(api.top("ann", topic="other")) == left
+    assert set(api.top("ann", fold=False)) == {"1", "2"}
 
 
 def test_a_feed_has_one_wording_of_a_story(service, api):
