@@ -39,7 +39,7 @@ class Sieve:
         return cls(table, int(items.max(initial=-1)) + 1, items[order], rows, rough, sizes)
 
     def best(self, vector: Floats, items: Ints, n: int) -> Ints:
-        """The n best of `items`, which must ascend, as the result does. The lower item wins a tie."""
+        """The n best of `items`, ascending. The lower item wins a tie."""
         own = self.table, self.items, self.rows, self.rough, self.sizes
         found = _search(*own, vector, _as_mask(items.astype(np.int64, copy=False), self.end), min(n, len(items)))
         found.sort()

@@ -130,7 +130,8 @@ class Inboxes:
         ended = {name: max(time, own.get(name, time)) for name, time in endings.items()}
         for entry in self.oldest_first(user):
             for name in later.keys() & entry.alerts:
-                later[name] += [entry.time] * (entry.time > ended[name])
+                if entry.time > ended[name]:
+                    later[name].append(entry.time)
         commands: list[Command] = []
         for name, times in later.items():
             commands.append(("HSET", key, f"ended:{name}", ended[name], f"count:{name}", len(times)))

@@ -135,8 +135,7 @@ class Users:
             self.check_mergeable()
             (history,) = self._feedback.histories([source])
             theirs, ours = self.declared([source, target])
-            joined = _joined(ours, theirs)
-            self.change([(target, {name: joined[name] for name in theirs})])
+            self.change([(target, _joined(ours, theirs))])
             origin = hashlib.sha256(history.log_name + source.encode()).hexdigest()[:16]
             self._feedback.add([self._moved(history, target)], now, "merge", origin)
             if not self.standstill().is_taken():
@@ -183,11 +182,14 @@ def _as_live(replies: Sequence[Any], head: Head) -> LiveUser:
 
 
 def _joined(ours: Fields, theirs: Fields) -> dict[str, Any]:
-    """A topic's words are joined as the profile's own are."""
-    joined = dict(ours)
+    """The changes to our fields. A topic's words are joined as the profile's own are."""
+    changes = {}
     for name, value in theirs.items():
-        joined[name] = _joined(ours.get(name, {}), value) if name.startswith("topic:") else _join(ours.get(name), value)
-    return joined
+        if name.startswith("topic:"):
+            changes[name] = ours.get(name, {}) | _joined(ours.get(name, {}), value)
+        else:
+            changes[name] = _join(ours.get(name), value)
+    return changes
 
 
 def _join(ours: Any, theirs: Any) -> Any:

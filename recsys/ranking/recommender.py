@@ -136,8 +136,11 @@ class Recommender:
             return order(again, items, count)
 
         def repeats(found: list[int]) -> set[int]:
-            had = [*shown, *left_out, *request.sent, *lately_disliked(profile)]
-            return self.duplicates.among(found, had, catalogue) if request.fold else set()
+            if not request.fold:
+                return set()
+            return self.duplicates.among(
+                found, [*shown, *left_out, *request.sent, *lately_disliked(profile)], catalogue
+            )
 
         wanted = (request.pool or min(n * _DIVERSITY_POOL, n + 500)) if request.diversity else n
         if has_companions or request.backlogs or self.duplicates.are_possible:

@@ -16,8 +16,9 @@ def note_left(
     service: Service, user: str, source: str, fields: Mapping[str, Any], subscription: Mapping[str, Any]
 ) -> None:
     """Only whoever gave a login can get its source back: the password is not checked against the old one."""
-    (declared,) = service.store.users.declared([user])
-    if fields.get("private") and len(members(declared, "left")) < LIMITS["subscription"]:
+    if not fields.get("private"):
+        return
+    if len(members(service.store.users.declared([user])[0], "left")) < LIMITS["subscription"]:
         name = _login(fields) if subscription.get("gave_login_of") == source else source
         service.store.users.amend(user, {f"left:{name}": source})
 

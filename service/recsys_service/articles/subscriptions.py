@@ -59,7 +59,6 @@ def subscribe(
     store = service.store
     (declared,) = store.users.declared([user])
     held = members(declared, "subscription")
-    before = dict(held)
     own, replaced = OwnSources(read_sources(service, list(held))), {}
     given: dict[str, dict[str, Any]] = {}
     for row, wish in enumerate(wishes):
@@ -91,7 +90,7 @@ def subscribe(
         if store.sources.leave(old, user):
             continue
         if was["personal"] or source not in new:
-            note_left(service, user, old, was, before.get(old, {}))
+            note_left(service, user, old, was, declared.get(f"subscription:{old}", {}))
         else:
             realms = {name: name if was["private"] else "" for name in names[old]} | was.get("took_over", {})
             store.sources.change(source, {"took_over": realms})

@@ -151,8 +151,10 @@ def _restore_users(service: Service, replaced: set[str], users: Sequence[Change]
     store, ids, changes = service.store, [user for user, _ in users], []
     left_out = ("tokens", *(f"subscription:{source}" for source in replaced))
     for (user, fields), held in zip(users, store.users.declared(ids), strict=True):
-        is_there = "audiences" in fields and store.users.exists(user)
-        changes.append((user, without(fields, *left_out, *held, *["audiences"] * is_there)))
+        lacking = without(fields, *left_out, *held)
+        if "audiences" in lacking and store.users.exists(user):
+            del lacking["audiences"]
+        changes.append((user, lacking))
     changed = store.users.change(changes)
     for user, fields in users:
         for token in (Token(user, *pair) for pair in fields["tokens"].items()):
