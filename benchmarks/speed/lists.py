@@ -13,6 +13,7 @@ from benchmarks.harness import Client, seconds
 from benchmarks.speed.table import Rival, beneath, unlike
 from benchmarks.speed.turns import OnOneThread, measure
 from recsys.ranking.recommender import Request
+from recsys_service.callers import OPERATOR
 from recsys_service.list_options import ListOptions, RankOptions, VisitorOptions
 from recsys_service.lists import make_list, rank, recommend_to_visitor
 from recsys_service.readers import Reader
@@ -78,7 +79,7 @@ def time_lists(stage):
         stage.report(what, "HTTP", taken, peers.reply("similar"), beneath(*parts, *stage.under_a_read))
     body = {"items": given.to_rank}
     taken = stage.http_calls("POST", lambda user: f"/v1{path('users', user)}/rank", given.users, lambda _: body)
-    under = under_a_call(stage, partial(rank, service, options=RankOptions(**body)), given.users)
+    under = under_a_call(stage, partial(rank, service, options=RankOptions(**body), caller=OPERATOR), given.users)
     stage.report(f"ranking {len(given.to_rank)} items", "HTTP", taken, unlike(peers.reply("predict")), under)
     visits = {
         user: [{"item": item, "event": "like"} for item in given.feedback.filter(user=user)["item"]]
@@ -86,7 +87,7 @@ def time_lists(stage):
     }
     taken = stage.http_calls("POST", lambda _: "/v1/recommendations", visits.values(), lambda own: {"feedback": own})
     checked = [VisitorOptions(feedback=own) for own in visits.values()]
-    under = under_a_call(stage, partial(recommend_to_visitor, service), checked)
+    under = under_a_call(stage, partial(recommend_to_visitor, service, caller=OPERATOR), checked)
     stage.report("a visitor's list", "HTTP", taken, unlike(peers.reply("auto")), under)
 
     crowd = "empty replies", _slowest_percent(peers.port, lambda _: "/", given.users)

@@ -21,6 +21,7 @@ from recsys.profiles import Profile
 from recsys.weighting import LIKED
 from recsys_profiles.tokens import FEED, Token
 from recsys_service import atom, declared, lists
+from recsys_service.callers import OPERATOR
 from recsys_service.feedback import add_feedback, newest_event
 from recsys_service.fields import DAY, Name
 from recsys_service.inputs import FeedbackInput, Input
@@ -137,7 +138,9 @@ def vote(service: Service, token: Token, item: str, opinion: Vote) -> None:
     against = [name for name, weight in service.settings.event_weights.items() if weight < 0]
     if newest_event(service, history, item, topic, ["like", "dislike", *against]) != opinion:
         press = "vote-" + hashlib.sha256(history.revision + repr((item, topic, opinion)).encode()).hexdigest()[:20]
-        add_feedback(service, [FeedbackInput(user=token.user, item=item, event=opinion, topic=topic, id=press)])
+        add_feedback(
+            service, [FeedbackInput(user=token.user, item=item, event=opinion, topic=topic, id=press)], OPERATOR
+        )
 
 
 def _entries(service: Service, token: Token, base_url: str) -> Iterator[atom.Entry]:

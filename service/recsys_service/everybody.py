@@ -49,7 +49,7 @@ def _lines(service: Service, users: Sequence[str], options: ListOptions) -> tupl
     stored = service.store.users.all_live(users, options.topic)
     view, lines = service.live.view_with_texts(stored[0].head), []
     for user, own in zip(users, stored, strict=True):
-        _, listed = lists.make_list(service, Reader(view, own, user_key(user)), options)
+        _, listed = lists.make_list(service, Reader(view, own, user_key(user), knows_hidden=True), options)
         lines.append(orjson.dumps({"user": user} | lists.unrecorded(listed), option=orjson.OPT_APPEND_NEWLINE))
     return len(users), b"".join(lines)
 

@@ -18,7 +18,7 @@ from recsys_profiles.feedback import Addition, History, Note
 from recsys_profiles.names import MAX_EVENT_NUMBERS
 from recsys_profiles.records import NO_TIME, RECORD, Records
 from recsys_service import declared
-from recsys_service.callers import OPERATOR, Caller
+from recsys_service.callers import Caller
 from recsys_service.fields import format_time, from_cursor, now_microseconds, to_cursor, to_microseconds
 from recsys_service.inputs import FeedbackInput, VisitorFeedback
 from recsys_service.items import is_shown_to
@@ -28,7 +28,7 @@ NOTED = ("id", "list_id")
 _noted, _UNNOTED = attrgetter(*NOTED), (None,) * len(NOTED)
 
 
-def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller = OPERATOR) -> int:
+def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller) -> int:
     """Store the rows, once all of them are found good. Returns how many were new."""
     store, now = service.store, now_microseconds()
     by_user: defaultdict[str, list[FeedbackInput]] = defaultdict(list)

@@ -38,7 +38,7 @@ def archived(fields: Mapping[str, Any], now: int) -> dict[str, Any]:
     return {"archived": True} if date < now - ARCHIVE_DAYS * DAY * 10**6 else {}
 
 
-def get_item(service: Service, item: str, caller: Caller = OPERATOR) -> dict[str, Any]:
+def get_item(service: Service, item: str, caller: Caller) -> dict[str, Any]:
     fields = service.store.items.get(item)
     if fields is not None and caller.user is not None:
         if not is_shown_to(fields, declared.audiences(service.store.users.declared([caller.user])[0])):
@@ -57,7 +57,7 @@ def is_shown_to(fields: Mapping[str, Any], audiences: Iterable[str]) -> bool:
 def patch_item(service: Service, item: str, changes: ItemChanges) -> dict[str, Any]:
     service.store.items.patch(item, changes.changes() | KEPT, now_microseconds())
     service.wake_routing()
-    return get_item(service, item)
+    return get_item(service, item, OPERATOR)
 
 
 def delete_item(service: Service, item: str) -> None:

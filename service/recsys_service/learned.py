@@ -13,6 +13,7 @@ from recsys.content.latent import Latent
 from recsys.profiles import Profile
 from recsys.weighting import LIKED
 from recsys_service import declared, interests, users
+from recsys_service.callers import Caller
 from recsys_service.fields import Name
 from recsys_service.inputs import Input, Keywords, UserChanges, checked
 from recsys_service.readers import Reader
@@ -106,7 +107,7 @@ def correct(service: Service, user: str, correction: Correction) -> None:
     if correction.topic:
         interests.put_topic(service, user, correction.topic, interests.TopicChanges.model_construct(None, **after))
     else:
-        users.put_user(service, user, UserChanges.model_construct(None, **after))
+        users.put_user(service, user, UserChanges.model_construct(None, **after), Caller(user))
 
 
 def recent_opinions(reader: Reader, topic: str | None = None, about: str | None = None) -> list[dict[str, Any]]:

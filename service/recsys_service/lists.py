@@ -17,7 +17,7 @@ from recsys.ranking.explanations import explain
 from recsys.ranking.recommender import Page, Request, lately_disliked
 from recsys.ranking.starters import starters
 from recsys_profiles import records
-from recsys_service.callers import OPERATOR, Caller
+from recsys_service.callers import Caller
 from recsys_service.feedback import as_records, check_ratings
 from recsys_service.fields import now_microseconds
 from recsys_service.items import no_such_item
@@ -27,7 +27,7 @@ from recsys_service.readers import Reader
 from recsys_service.service import Service
 
 
-def recommend(service: Service, user: str, options: ListOptions, caller: Caller = OPERATOR) -> dict[str, Any]:
+def recommend(service: Service, user: str, options: ListOptions, caller: Caller) -> dict[str, Any]:
     return recommend_to(service, Reader.of(service, user, options.topic, caller), user, options)
 
 
@@ -63,7 +63,7 @@ def suggest_starters(service: Service, user: str, options: ListOptions) -> dict[
     return _served(service, _present(page, reader, options), reader, options)
 
 
-def recommend_to_visitor(service: Service, options: VisitorOptions, caller: Caller = OPERATOR) -> dict[str, Any]:
+def recommend_to_visitor(service: Service, options: VisitorOptions, caller: Caller) -> dict[str, Any]:
     reader = Reader.of(service, caller.user, caller=caller)
     view = reader.view
     check_ratings(options.feedback, view.weighting.scale)
@@ -77,7 +77,7 @@ def recommend_to_visitor(service: Service, options: VisitorOptions, caller: Call
     return _served(service, _present(page, reader, options), reader, options)
 
 
-def similar(service: Service, item: str, options: ListOptions, caller: Caller = OPERATOR) -> dict[str, Any]:
+def similar(service: Service, item: str, options: ListOptions, caller: Caller) -> dict[str, Any]:
     """A user's list is limited to what they may see and have not seen. The key's holds what everybody may see."""
     reader = Reader.of(service, user := caller.user, caller=caller)
     number = reader.number(item) if user else reader.view.catalogue.numbers.get(item)
@@ -91,7 +91,7 @@ def similar(service: Service, item: str, options: ListOptions, caller: Caller = 
     return _served(service, _cached(service, reader, options, (user, item), make), reader, options)
 
 
-def rank(service: Service, user: str, options: RankOptions, caller: Caller = OPERATOR) -> dict[str, Any]:
+def rank(service: Service, user: str, options: RankOptions, caller: Caller) -> dict[str, Any]:
     reader = Reader.of(service, user, options.topic, caller)
     recommender, profile = reader.view.recommender, reader.profile(options.topic)
     # Numbers that no item will ever have stand for the unknown ones.

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from recsys_service.articles.sources import describe_sources
+from recsys_service.callers import OPERATOR
 from recsys_service.feedback import list_feedback
 from recsys_service.fields import page_of_ids
 from recsys_service.inputs import checked
@@ -42,7 +43,7 @@ def _failing_sources(service: Service, after: str | None) -> Iterator[str]:
 def compare_lists(service: Service, user: str, models: Sequence[str], n: int) -> dict[str, Any]:
     """The user's list by each model, with reasons, and their latest feedback. Nothing counts as shown."""
     options = [checked(ListOptions, {"model": model, "n": n, "explain": True, "record": False}) for model in models]
-    lists: list[dict[str, Any]] = [recommend(service, user, own) | {"asked": own.model} for own in options]
+    lists: list[dict[str, Any]] = [recommend(service, user, own, OPERATOR) | {"asked": own.model} for own in options]
     feedback = list_feedback(service, user, _LATEST_FEEDBACK, None)["feedback"]
     catalogue = service.live.view().catalogue
     return {

@@ -28,18 +28,18 @@ class Reader:
     view: View
     stored: LiveUser
     key: int
-    knows_hidden: bool = True  # a user's token does not, while the key may ask what is like an item that is sold out
+    knows_hidden: bool  # only the key does, which may ask what is like an item that is sold out
     _profiles: dict[str | None, Profile] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, service: Service, user: str | None, topic: str | None = None, caller: Caller = OPERATOR) -> "Reader":
+    def of(cls, service: Service, user: str | None, topic: str | None = None, caller: Caller | None = None) -> "Reader":
         stored = service.store.users.live(user, topic) if user else LiveUser(None, (), None, service.store.head())
         return cls.of_stored(service, user, stored, caller)
 
     @classmethod
-    def of_stored(cls, service: Service, user: str | None, stored: LiveUser, caller: Caller = OPERATOR) -> "Reader":
+    def of_stored(cls, service: Service, user: str | None, stored: LiveUser, caller: Caller | None = None) -> "Reader":
         key = user_key(user) if user else NOBODY
-        return cls(service.live.view_with_texts(stored.head), stored, key, caller.user is None)
+        return cls(service.live.view_with_texts(stored.head), stored, key, caller == OPERATOR)
 
     @cached_property
     def audiences(self) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from recsys.errors import InvalidInput, NotFound
 from recsys_profiles.tokens import FEED, INBOX, TOKEN, Token
 from recsys_service.alerts.saving import hand_over_alerts
 from recsys_service.articles.subscriptions import hand_over
-from recsys_service.callers import OPERATOR, Caller
+from recsys_service.callers import Caller
 from recsys_service.declared import plain_fields
 from recsys_service.delivery.moving import hand_over_channels
 from recsys_service.fields import format_time, now_microseconds, page_of_ids
@@ -28,7 +28,7 @@ def get_user(service: Service, user: str) -> dict[str, Any]:
     return {"id": user} | plain_fields(service.store.users.declared([user])[0])
 
 
-def put_user(service: Service, user: str, declared: UserChanges, caller: Caller = OPERATOR) -> dict[str, Any]:
+def put_user(service: Service, user: str, declared: UserChanges, caller: Caller) -> dict[str, Any]:
     if "audiences" in (changes := declared.changes()):
         caller.must_be_operator("changing `audiences`")
     service.store.users.change([(user, changes)])

@@ -16,6 +16,7 @@ from recsys_profiles.embedded import EmbeddedRedis
 from recsys_profiles.jobs import Job, TrainingState
 from recsys_profiles.journal import mend_tail
 from recsys_service import training
+from recsys_service.callers import OPERATOR
 from recsys_service.feedback import add_feedback
 from recsys_service.inputs import FeedbackInput
 from recsys_service.schedule import reason_to_train, request_training
@@ -26,7 +27,7 @@ from tests.support import RedisServer, train
 
 
 def click(service, *ids):
-    add_feedback(service, [FeedbackInput(user="u", item="a", event="click", id=one) for one in ids])
+    add_feedback(service, [FeedbackInput(user="u", item="a", event="click", id=one) for one in ids], OPERATOR)
 
 
 @pytest.fixture

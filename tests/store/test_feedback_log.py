@@ -12,6 +12,7 @@ from recsys.errors import Misconfigured, Unavailable
 from recsys_profiles import keys
 from recsys_profiles.server import Server
 from recsys_service import feedback, users
+from recsys_service.callers import OPERATOR
 from recsys_service.importing import import_feedback
 from recsys_service.inputs import FeedbackInput
 from tests.support import wait_for
@@ -21,7 +22,7 @@ COLUMNS |= {"time": pl.Int64, "id": pl.String, "topic": pl.String, "list_id": pl
 
 
 def add(service, *rows, user="ann"):
-    return feedback.add_feedback(service, [FeedbackInput(**{"user": user} | row) for row in rows])
+    return feedback.add_feedback(service, [FeedbackInput(**{"user": user} | row) for row in rows], OPERATOR)
 
 
 def load(service, *rows, user="ann"):

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from recsys_profiles.inboxes import Entry
 from recsys_service.articles import addresses
+from recsys_service.callers import OPERATOR
 from recsys_service.delivery import kinds
 from recsys_service.delivery.base import ChannelSpec, DeliveryFailed
 from recsys_service.delivery.channels import add_channel
@@ -39,7 +40,7 @@ def test_a_new_kind_of_channel(service, api, reader, operator, monkeypatch):
                 raise DeliveryFailed("it is too heavy")
 
     monkeypatch.setattr(kinds, "_ANY", TypeAdapter(Pigeon))
-    add_channel(service, "ann", Pigeon(kind="pigeon"))
+    add_channel(service, "ann", Pigeon(kind="pigeon"), OPERATOR)
     api.post("/items", [{"id": "light"}, {"id": "heavy"}])
     service.store.inboxes.deliver({"ann": [Entry(item, ["a"], [], 1, time.time()) for item in ("light", "heavy")]})
     deliver_due(service)

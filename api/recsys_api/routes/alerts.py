@@ -86,7 +86,7 @@ def try_routing(call: Call, body: Batch[ItemInput]) -> Any:
 @router.post("/alerts", response_model=Accepted)
 def save_alerts(call: Call, body: Batch[AlertInput]) -> Any:
     """Save alerts for any users. They take effect at once, for the items that arrive from now on."""
-    return {"received": len(body), "new": saving.save_alerts(call.service, body)}
+    return {"received": len(body), "new": saving.save_alerts(call.service, body, call.caller)}
 
 
 @router.get("/alerts", response_model=Alerts)

@@ -35,6 +35,7 @@ def recommend(user: str | None, everybody: bool, as_json: bool, **given: Any) ->
     import orjson
 
     from recsys_service import lists
+    from recsys_service.callers import OPERATOR
     from recsys_service.inputs import checked
     from recsys_service.list_options import ListOptions
 
@@ -45,10 +46,10 @@ def recommend(user: str | None, everybody: bool, as_json: bool, **given: Any) ->
         if user is None:
             _write_all(service, options)
         elif as_json:
-            click.echo(orjson.dumps(lists.recommend(service, user, options)))
+            click.echo(orjson.dumps(lists.recommend(service, user, options, OPERATOR)))
         else:
             note = "" if service.store.users.exists(user) else " (unknown)"
-            print_list(f"For {user}{note}", lists.recommend(service, user, options))
+            print_list(f"For {user}{note}", lists.recommend(service, user, options, OPERATOR))
 
 
 _UNSHOWN = {"record": False}

@@ -51,6 +51,7 @@ def add(user: str | None, folder: str | None, **given: Any) -> None:
     from recsys_service.articles import subscriptions
     from recsys_service.articles.addresses import SourceInput
     from recsys_service.articles.sources import add_sources
+    from recsys_service.callers import OPERATOR
     from recsys_service.inputs import checked
 
     if folder and not user:
@@ -60,7 +61,7 @@ def add(user: str | None, folder: str | None, **given: Any) -> None:
     with opened() as service:
         if user:
             wish = checked(subscriptions.SubscriptionInput, given | ({"folder": folder} if folder else {}))
-            (row,) = subscriptions.subscribe(service, checked_user(user), [wish])
+            (row,) = subscriptions.subscribe(service, checked_user(user), [wish], OPERATOR)
         else:
             (row,) = add_sources(service, [checked(SourceInput, given)])
     click.echo(f"Added the {'private' if row['private'] else 'public'} source {row['id']}.")

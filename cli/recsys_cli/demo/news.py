@@ -14,6 +14,7 @@ from recsys_service.alerts.saving import save_alerts
 from recsys_service.alerts.specs import AlertInput
 from recsys_service.articles.polling import poll_due
 from recsys_service.articles.subscriptions import SubscriptionInput, subscribe
+from recsys_service.callers import OPERATOR
 from recsys_service.feedback import add_feedback
 from recsys_service.inputs import FeedbackInput
 from recsys_service.service import Service
@@ -58,8 +59,8 @@ def add_reader(service: Service, folder: Path, url: str) -> None:
         own.sort(key=lambda entry: -entry.added)
         (folder / f"{number}.xml").write_bytes(atom.write_feed(name, name, "", own))
         wishes.append(SubscriptionInput(url=f"{url}/{number}.xml", private=True))
-    subscribe(service, READER, wishes)
-    save_alerts(service, [AlertInput(user=READER, name=name, query=query) for name, query in ALERTS.items()])
+    subscribe(service, READER, wishes, OPERATOR)
+    save_alerts(service, [AlertInput(user=READER, name=name, query=query) for name, query in ALERTS.items()], OPERATOR)
     poll_due(service)
     scale = service.live.view().weighting.scale
     catalogue, rows = service.live.view().catalogue, []
@@ -69,4 +70,4 @@ def add_reader(service: Service, folder: Path, url: str) -> None:
             FeedbackInput(user=READER, item=item, rating=scale.at((stars - 1) / 4))
             for stars, item in zip(ratings, items, strict=False)
         ]
-    add_feedback(service, rows)
+    add_feedback(service, rows, OPERATOR)

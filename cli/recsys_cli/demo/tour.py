@@ -10,6 +10,7 @@ from recsys_cli.demo.news import READER, READER_TASTE
 from recsys_cli.demo.sample import SHOWCASE
 from recsys_cli.terminal import print_table
 from recsys_service.alerts.inbox import InboxOptions, list_inbox
+from recsys_service.callers import OPERATOR
 from recsys_service.list_options import ListOptions
 from recsys_service.lists import recommend
 from recsys_service.service import Service
@@ -20,7 +21,7 @@ def show_lists(service: Service) -> None:
     tastes = SHOWCASE | {READER: READER_TASTE}
     for user in (_viewer(service), READER):
         taste = f" ({tastes[user]})" if user in tastes else ""
-        print_list(f"For {user}{taste}", recommend(service, user, ListOptions(n=5, record=False)))
+        print_list(f"For {user}{taste}", recommend(service, user, ListOptions(n=5, record=False), OPERATOR))
 
 
 def show_inbox(service: Service) -> None:

@@ -14,13 +14,13 @@ from recsys_service.alerts.learning import interest_of
 from recsys_service.alerts.matching import Limits
 from recsys_service.alerts.saving import check_examples
 from recsys_service.alerts.specs import AlertSpec, has_profile
-from recsys_service.callers import OPERATOR, Caller
+from recsys_service.callers import Caller
 from recsys_service.readers import Reader
 from recsys_service.search import matching_items
 from recsys_service.service import Service
 
 
-def preview_alert(service: Service, user: str, spec: AlertSpec, n: int, caller: Caller = OPERATOR) -> dict[str, Any]:
+def preview_alert(service: Service, user: str, spec: AlertSpec, n: int, caller: Caller) -> dict[str, Any]:
     """The newest items that it would have matched, and about how many there are."""
     query, fields = spec.parsed(), spec.model_dump(exclude_defaults=True)
     check_examples(reader := Reader.of(service, user, caller=caller), spec)

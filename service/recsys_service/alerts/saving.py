@@ -11,7 +11,7 @@ from recsys.errors import InvalidInput, NotFound
 from recsys_profiles.alerts import StoredAlert
 from recsys_service.alerts.learning import relearn
 from recsys_service.alerts.specs import AlertInput, AlertSpec, has_profile
-from recsys_service.callers import OPERATOR, Caller
+from recsys_service.callers import Caller
 from recsys_service.fields import format_seconds, from_cursor, to_cursor
 from recsys_service.readers import Reader
 from recsys_service.service import Service
@@ -21,9 +21,7 @@ _LEARNED_AT_ONCE = 5
 _PAGE = 1000
 
 
-def save_alerts(
-    service: Service, alerts: Sequence[AlertInput], caller: Caller = OPERATOR, *, check: bool = True
-) -> int:
+def save_alerts(service: Service, alerts: Sequence[AlertInput], caller: Caller, *, check: bool = True) -> int:
     """Each replaces the user's alert of that name. All are checked before any is written. Returns how many are new."""
     store, rows = service.store, []
     names: defaultdict[str, set[str]] = defaultdict(set)

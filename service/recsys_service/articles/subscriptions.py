@@ -13,7 +13,7 @@ from recsys_service.articles.holdings import erase_articles, reclassify_articles
 from recsys_service.articles.leaving import note_left, source_left, sources_left
 from recsys_service.articles.references import add_heirs_to_alerts, forget_sources, mutes_of_heirs
 from recsys_service.articles.sources import describe_sources, keep_source, read_sources
-from recsys_service.callers import OPERATOR, Caller
+from recsys_service.callers import Caller
 from recsys_service.declared import as_changes, members
 from recsys_service.fields import Label, Line, Name, format_seconds
 from recsys_service.inputs import Input, checked
@@ -52,9 +52,7 @@ class SubscriptionInput(Input):
             raise ValueError(str(error)) from None
 
 
-def subscribe(
-    service: Service, user: str, wishes: Sequence[SubscriptionInput], caller: Caller = OPERATOR
-) -> list[dict[str, Any]]:
+def subscribe(service: Service, user: str, wishes: Sequence[SubscriptionInput], caller: Caller) -> list[dict[str, Any]]:
     """Subscribing again changes the title, the folder, the password or the privacy that is given."""
     store = service.store
     (declared,) = store.users.declared([user])

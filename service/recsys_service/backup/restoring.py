@@ -34,6 +34,7 @@ from recsys_service.backup.files import (
     read_lines,
     without,
 )
+from recsys_service.callers import OPERATOR
 from recsys_service.declared import members, sources_among
 from recsys_service.fields import now_microseconds, parse_time, to_microseconds
 from recsys_service.importing import Advance, import_feedback, in_parts
@@ -114,7 +115,7 @@ def _restore_alerts(service: Service, folder: Path, manifest: dict[str, Any]) ->
 
         rows = zip(part, service.store.alerts.numbers_of([alert["user"] for alert in part]), strict=True)
         new = [AlertInput.model_validate(alert) for alert, held in rows if alert["name"] not in held]
-        save_alerts(service, new, check=False)
+        save_alerts(service, new, OPERATOR, check=False)
 
 
 def _restore_items(service: Service, now: int, merge: bool, items: Sequence[Change]) -> int:

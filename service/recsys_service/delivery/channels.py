@@ -29,7 +29,7 @@ class Retry(Input):
     since: Time | None = Field(None, description="Also send again what reached the inbox from this time on")
 
 
-def add_channel(service: Service, user: str, spec: ChannelSpec, caller: Caller = OPERATOR) -> dict[str, Any]:
+def add_channel(service: Service, user: str, spec: ChannelSpec, caller: Caller) -> dict[str, Any]:
     """It carries what reaches the inbox from now on. Its secret, if it has one, is in this reply only."""
     store = service.store
     if len(store.channels.of([user])) >= MAX_CHANNELS:
@@ -40,7 +40,7 @@ def add_channel(service: Service, user: str, spec: ChannelSpec, caller: Caller =
     return describe(service, channel) | ({"secret": fields["secret"]} if "secret" in fields else {})
 
 
-def start_channel(service: Service, user: str, spec: ChannelSpec, caller: Caller = OPERATOR) -> Channel:
+def start_channel(service: Service, user: str, spec: ChannelSpec, caller: Caller) -> Channel:
     store, now = service.store, time.time()
     fields = spec.start(service, user, caller) | {"kind": spec.kind, "spec": spec.model_dump(), "created": now}
     fields |= {"place": store.inboxes.counts(user)[0]} | ({"round": spec.next_round(now)} if spec.days else {})
@@ -64,7 +64,7 @@ def list_failing(service: Service, n: int, cursor: str | None) -> dict[str, Any]
     return {"channels": channels, "next": following}
 
 
-def retry_channel(service: Service, user: str, channel_id: str, wish: Retry, caller: Caller = OPERATOR) -> None:
+def retry_channel(service: Service, user: str, channel_id: str, wish: Retry, caller: Caller) -> None:
     _find(service, user, channel_id)
     if caller != OPERATOR and service.store.channels.count_use(f"retries by {user}", DAY) > RETRIES_A_DAY:
         raise InvalidInput(f"a user can ask for {RETRIES_A_DAY} retries a day: try tomorrow")

@@ -8,6 +8,7 @@ from typing import Any
 from recsys_profiles.channels import Channel
 from recsys_profiles.inboxes import Entry
 from recsys_service.alerts.inbox import with_items
+from recsys_service.callers import OPERATOR
 from recsys_service.delivery.base import ChannelSpec, Row
 from recsys_service.fields import MAX_BATCH_ROWS, now_microseconds
 from recsys_service.list_options import RankOptions
@@ -53,5 +54,5 @@ def _best(service: Service, user: str, entries: list[Entry], n: int) -> list[Ent
     from recsys_service.lists import rank  # loads the models' code
 
     tied = {entry.item: entry for entry in reversed(entries) if entry.score == bar}
-    ranked = rank(service, user, RankOptions(items=list(tied)[:MAX_BATCH_ROWS]))["items"]
+    ranked = rank(service, user, RankOptions(items=list(tied)[:MAX_BATCH_ROWS]), OPERATOR)["items"]
     return ([entry for entry in entries if entry.score > bar] + [tied[row["id"]] for row in ranked])[:n]

@@ -8,6 +8,7 @@ from itertools import permutations
 from recsys.errors import InvalidInput
 from recsys_profiles.channels import Channel
 from recsys_service.alerts.saving import MAX_ALERTS, as_given, save_alerts
+from recsys_service.callers import OPERATOR
 from recsys_service.delivery.channels import MAX_CHANNELS, start_channel
 from recsys_service.delivery.digests import Digest
 from recsys_service.delivery.kinds import spec_of
@@ -51,7 +52,7 @@ class AlertImport:
         """Returns how many rows changed anything."""
         advance(self._count - len(self._new))
         for start in range(0, len(self._new), _AT_ONCE):
-            save_alerts(self._service, part := [row.alert for row in self._new[start : start + _AT_ONCE]])
+            save_alerts(self._service, part := [row.alert for row in self._new[start : start + _AT_ONCE]], OPERATOR)
             advance(len(part))
         for move in self._moves:
             self._move(move)
@@ -61,7 +62,9 @@ class AlertImport:
         """Nothing is taken from a digest before its waiting matches have their new place."""
         service, had = self._service, {channel.id: set(channel.fields["spec"]["alerts"]) for channel, _ in move.held}
         leaving = set().union(*(had[channel.id] - names for channel, names in move.held))
-        homes = move.held + [(start_channel(service, move.user, spec), set(spec.alerts)) for spec in move.added]
+        homes = move.held + [
+            (start_channel(service, move.user, spec, OPERATOR), set(spec.alerts)) for spec in move.added
+        ]
         for (source, kept), (target, names) in permutations(homes, 2):
             if moved := (had.get(source.id, set()) - kept) & names:
                 pass_on(service, source, target, moved, had.get(target.id, set()) - leaving)

@@ -5,6 +5,7 @@ from fastapi import Response
 from recsys_api.web.console.paging import page_asked_for
 from recsys_api.web.pages import Pages, Visit
 from recsys_service.alerts import saving
+from recsys_service.callers import OPERATOR
 from recsys_service.delivery import channels
 
 router = Pages("console")
@@ -34,5 +35,7 @@ def retry_deliveries(visit: Visit) -> Response:
 
 @router.post(DELIVERIES + "/{user}/{channel}/retry")
 def retry_delivery(visit: Visit, user: str, channel: str) -> Response:
-    channels.retry_channel(visit.service, user, channel, channels.Retry(skip="skip" in visit.form, since=None))
+    channels.retry_channel(
+        visit.service, user, channel, channels.Retry(skip="skip" in visit.form, since=None), OPERATOR
+    )
     return visit.redirect(visit.came_from, "It is tried again now, and leaves this list when it gets through.")
