@@ -53,10 +53,31 @@ def test_a_databases_values_are_sent_as_they_come(client, api, lost_replies):
     assert (stored["published"], stored["attributes"]) == ("2020-01-02T00:00:00Z", {"price": 9.5})
 
 
-def test_a_post_that_is_not_known_to_be_safe_is_not_repeated(client, api, lost_replies):
+@pytest.mark.parametrize("kind", [list, set, np.array, lambda ids: dict.fromkeys(ids).keys()])
+def test_options_take_any_collection(client, kind):
+    client.put_items([{"id": item, "tags": [item]} for item in "abc"])
+    assert [entry["id"] for entry in client.recommend("ann", tag=kind(["a", "b"]), exclude=kind(["a"]))["items"]] == [
+        "b"
+    ]
+
+
+def test_a_batch_names_a_wrong_row_by_its_place_and_goes_on_without_it(client, api):
+    with client.feedback_batch() as batch:
+        batch.add({"user": "ann", "item": "a", "rating": 5})
+        batch.flush()
+        for item in "bcd":
+            batch.add({"user": "ann", "item": item, "event": "purchase", "id": "order-1" if item < "d" else None})
+        with pytest.raises(ApiError, match=r"^row 2, id: an earlier row .* before row 1 have been sent") as refusal:
+            batch.flush()
+    assert [fault["row"] for fault in refusal.value.errors] == [2]
+    assert sorted(row["item"] for row in api.feedback("ann")) == ["a", "b", "d"]
+
+
+@pytest.mark.parametrize("method", ["POST", "post"])
+def test_a_post_that_is_not_known_to_be_safe_is_not_repeated(client, api, lost_replies, method):
     lost_replies.append(httpx.ReadTimeout("lost"))
     with pytest.raises(ApiError, match="can't be reached"):
-        client.call("POST", "users", "ann", "tokens")
+        client.call(method, "users", "ann", "tokens")
     assert len(api.get("/users/ann/tokens")["tokens"]) == 1
 
 

@@ -73,7 +73,7 @@ class Client:
         self, method: str, *path: Id, body: Any = None, query: Mapping[str, Any] | None = None, is_safe: bool = False
     ) -> Any:
         """Any call under /v1, with each part of its path apart. A POST is tried again only if it `is_safe`."""
-        retries = self._retries if is_safe or method != "POST" else 0
+        retries = self._retries if is_safe or method.upper() != "POST" else 0
         return send(self._http, method, _url(path), None if body is None else encode(body), query or {}, retries)
 
     def _batch(self, route: str, encode_row: Callable[[Row], bytes]) -> Batch[Row]:

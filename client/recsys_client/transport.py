@@ -23,15 +23,12 @@ class ApiError(Exception):
         self.status, self.errors = status, errors or []
 
 
-def plain(value: Any) -> Any:
-    """A time without a zone is local, as it is everywhere in Python."""
-    return value.astimezone().isoformat() if isinstance(value, datetime) else value
-
-
 def encode(body: Any) -> bytes:
     def convert(value: Any) -> Any:
+        if isinstance(value, datetime):
+            return value.astimezone().isoformat()  # without a zone it is local, as it is everywhere in Python
         if isinstance(value, date | UUID):
-            return str(plain(value))
+            return str(value)
         if isinstance(value, Decimal):
             return int(value) if value == value.to_integral_value() else float(value)
         return value.tolist() if hasattr(value, "tolist") else list(value)  # numpy's numbers, and sets
@@ -41,7 +38,7 @@ def encode(body: Any) -> bytes:
 
 def send(http: httpx.Client, method: str, path: str, body: bytes | None, query: Mapping[str, Any], retries: int) -> Any:
     """Only for calls that are safe to repeat, unless `retries` is 0."""
-    attempt, parameters = 0, {name: plain(value) for name, value in query.items() if value is not None}
+    attempt, parameters = 0, json.loads(encode({name: value for name, value in query.items() if value is not None}))
     while True:
         pause = _FIRST_PAUSE * 2**attempt * random.uniform(0.5, 1)
         try:
