@@ -10,6 +10,7 @@ import orjson
 from recsys_profiles import keys
 from recsys_profiles.connection import Argument, Connection, Script, as_dict, read_log
 from recsys_profiles.fields import CLEAR_IF_UNCHANGED, Fields
+from recsys_profiles.head import READ_HEAD
 
 _CHANGE = Script.named("change_alerts")
 _DELETE = Script.named("change_alerts", frees_memory=True)
@@ -30,7 +31,7 @@ class StoredAlert:
 
 @dataclass(frozen=True)
 class RoutingState:
-    store: bytes | None
+    store: tuple[bytes | None, bytes]  # its name, and its server's run
     count: int
     numbers: int  # the highest that has been given out
     revision: int  # of the newest change to an alert
@@ -41,14 +42,16 @@ class Alerts:
     def __init__(self, redis: Connection) -> None:
         self._redis = redis
 
-    def put(self, alerts: Sequence[tuple[Fields, bytes | None]]) -> None:
-        """Each alert's fields, with `user` and `name`, and its compiled query. The store sets `since`."""
-        given = (({name: one for name, one in fields.items() if name != "since"}, query) for fields, query in alerts)
-        rows = [(fields["user"], fields["name"], orjson.dumps(fields), query or b"") for fields, query in given]
+    def put(self, alerts: Sequence[tuple[Fields, bytes | None]], *, keeps_since: bool = False) -> None:
+        """Each alert's fields, with `user` and `name`, and its compiled query. Usually the store sets `since`."""
+        rows = []
+        for fields, query in alerts:
+            record = orjson.dumps({name: one for name, one in fields.items() if name != "since"})
+            rows.append((fields["user"], fields["name"], record, query or b"", fields["since"] if keeps_since else ""))
         self._change(_CHANGE, rows)
 
     def delete(self, user: str, names: Sequence[str]) -> None:
-        self._change(_DELETE, [(user, name, b"", b"") for name in names])
+        self._change(_DELETE, [(user, name, b"", b"", "") for name in names])
 
     def numbers_of(self, users: Sequence[str]) -> list[dict[str, int]]:
         """Each user's alerts by name."""
@@ -86,7 +89,8 @@ class Alerts:
             ]
         )
         numbers, revision, routed = (int(value or 0) for value in own)
-        return RoutingState(store, count, numbers, revision, out + (int(newest or 0) - routed if count else 0))
+        unrouted = out + (int(newest or 0) - routed if count else 0)
+        return RoutingState((store, self._redis.run_behind(READ_HEAD)), count, numbers, revision, unrouted)
 
     def claim_routing(self, now: float, seconds: float, limit: int) -> tuple[int, int] | None:
         """The item revisions after one and up to another. Unless noted as routed in time, they are offered again."""
@@ -149,7 +153,7 @@ class Alerts:
     def note_learned(self, user: str, mark: bytes) -> None:
         self._redis.call(*CLEAR_IF_UNCHANGED([keys.beside(user, "stale")], user, mark))
 
-    def _change(self, script: Script, rows: Sequence[tuple[str, str, bytes, bytes]]) -> None:
+    def _change(self, script: Script, rows: Sequence[tuple[str, str, bytes, bytes, int | str]]) -> None:
         for part in (rows[at : at + _CHUNK] for at in range(0, len(rows), _CHUNK)):
             arguments: list[Argument] = [value for row in part for value in row[1:]]
             self._redis.call(*script([*_KEYS, *(keys.alerts_of(row[0]) for row in part)], *arguments))

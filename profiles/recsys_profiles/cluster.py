@@ -33,11 +33,14 @@ class Cluster:
         self._read_map()
         return list(dict.fromkeys(self._owners))
 
+    def owner(self, command: Command) -> Server:
+        return self._owners[_slot(command)]
+
     def send(self, commands: Sequence[Command]) -> list[Any]:
         """Each node gets its commands in order, and the last command runs after all the others."""
         places = defaultdict(list)
         for place, command in enumerate(commands):
-            places[self._owners[_slot(command)]].append(place)
+            places[self.owner(command)].append(place)
         replies: list[Any] = [None] * len(commands)
         try:
             for node, own in sorted(places.items(), key=lambda pair: pair[1][-1]):
@@ -64,7 +67,7 @@ class Cluster:
         return reply
 
     def _redirected(self, command: Command) -> Any:
-        (reply,) = self._owners[_slot(command)].send([command])
+        (reply,) = self.owner(command).send([command])
         for _ in range(_REDIRECTIONS):
             if isinstance(reply, MovedError):
                 self._owners[reply.slot_id] = node = self._node(reply.host, reply.port)

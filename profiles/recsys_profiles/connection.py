@@ -72,6 +72,10 @@ class Connection:
             servers = self._cluster.primaries() if self._cluster else [self._server]
             return _checked([server.send([command])[0] for server in servers])
 
+    def run_behind(self, command: Command) -> bytes:
+        """Of the server that has just answered. After a restart or a failover it differs, and writes may be gone."""
+        return (self._cluster.owner(command) if self._cluster else self._server).run
+
     @property
     def is_cluster(self) -> bool:
         return self._cluster is not None

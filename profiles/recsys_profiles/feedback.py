@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, compress, groupby
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
@@ -63,7 +64,7 @@ class FeedbackLogs:
         found: dict[str, dict[str, int]] = {"item": {}, "event": {}}
         for (names, wanted), reply in zip(asked, replies, strict=True):
             found[names.field] = {name: int(number) for name, number in zip(wanted, reply, strict=True) if number}
-        return Head.parse(head), found["item"], found["event"]
+        return Head.parse(head, self._redis), found["item"], found["event"]
 
     def add(self, additions: Iterable[Addition], now: int, mode: Mode = "add", origin: str = "") -> int:
         """Returns how many records were new. scripts/add_feedback.lua says what each mode means.
@@ -93,6 +94,17 @@ class FeedbackLogs:
         own_ids = (history.notes.get(serial, {}).get("id") for serial in history.records["serial"].tolist())
         own, theirs = dict(zip(own_ids, records.deeds(history.records), strict=True)), records.deeds(new)
         return [at for at, taken in zip(ids, are_taken, strict=True) if taken and own.get(ids[at]) != theirs[at - 1]]
+
+    def taken_ids(self, users: Sequence[str]) -> dict[str, set[str]]:
+        """Those of removed feedback too. Many stores have none, so a shard's users are first asked together."""
+        shards = [list(own) for _, own in groupby(users, keys.shard_of)]
+        counts = self._redis.send([("EXISTS", *(keys.of_user(user, "ids") for user in own)) for own in shards])
+        asked = list(chain.from_iterable(compress(shards, counts)))
+        replies = self._redis.send([("SMEMBERS", keys.of_user(user, "ids")) for user in asked])
+        return {user: set(map(bytes.decode, ids)) for user, ids in zip(asked, replies, strict=True) if ids}
+
+    def take_ids(self, ids: Mapping[str, Sequence[str]]) -> None:
+        self._redis.send([("SADD", keys.of_user(user, "ids"), *own) for user, own in ids.items()])
 
     def remove(self, user: str, history: History, serials: Sequence[int]) -> None:
         touched = [keys.beside(user, "counts"), keys.of_user(user, "log"), keys.of_user(user, "notes")]

@@ -9,7 +9,7 @@ import orjson
 from recsys.errors import Misconfigured
 from recsys.scale import Scale
 from recsys_profiles import keys
-from recsys_profiles.connection import as_dict
+from recsys_profiles.connection import Connection, as_dict
 
 FORMAT = 1
 READ_HEAD = ("HGETALL", keys.HEAD)
@@ -18,6 +18,7 @@ READ_HEAD = ("HGETALL", keys.HEAD)
 @dataclass(frozen=True)
 class Head:
     store: str | None  # a random name, which shows when another store has taken this one's place
+    run: bytes  # see `Connection.run_behind`
     items: int  # how many item numbers have been given out
     deleted: int
     revision: int  # of the newest change to an item
@@ -26,15 +27,15 @@ class Head:
     snapshot: str | None
 
     @staticmethod
-    def parse(reply: Sequence[bytes]) -> "Head":
-        return _parse(tuple(reply))
+    def parse(reply: Sequence[bytes], redis: Connection) -> "Head":
+        return _parse(tuple(reply), redis.run_behind(READ_HEAD))
 
 
 @lru_cache(maxsize=4)
-def _parse(reply: tuple[bytes, ...]) -> Head:
+def _parse(reply: tuple[bytes, ...], run: bytes) -> Head:
     head = {name: orjson.loads(value) for name, value in as_dict(reply).items()}
     if head.get("format", FORMAT) != FORMAT:
         raise Misconfigured(f"the store has format {head['format']}, which only a later release of recsys can read")
     counts = {name: head.get(name, 0) for name in ("items", "deleted", "revision", "events")}
     scale = Scale(*head["scale"]) if "scale" in head else None
-    return Head(store=head.get("store"), scale=scale, snapshot=head.get("snapshot"), **counts)
+    return Head(store=head.get("store"), run=run, scale=scale, snapshot=head.get("snapshot"), **counts)

@@ -97,6 +97,10 @@ class Inboxes:
         size, unread = self._redis.send([("ZCARD", keys.of_user(user, part)) for part in ("inbox-order", "unread")])
         return size, unread
 
+    def newest_unread(self, user: str) -> list[str]:
+        """A page of them."""
+        return self._span(keys.of_user(user, "unread"), "+inf", "-inf", "REV")
+
     def mark(self, user: str, items: Sequence[str] | None, *, read: bool) -> None:
         """These items, or with None all."""
         order, unread = keys.of_user(user, "inbox-order"), keys.of_user(user, "unread")

@@ -1,5 +1,6 @@
 """One Redis server, and exchanging commands for replies with it."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -34,6 +35,9 @@ class Server:
         except ValueError as error:
             raise Misconfigured(f"RECSYS_REDIS_URL can't be read: {error}") from None
         self.host = str(given.get("host", "localhost"))
+        self.run = b""
+        """The name that the server drew at its start, as the newest connection heard it."""
+        given["redis_connect_func"] = self._greet
         self._links = _Links(given, _CONNECT_SECONDS, _REPLY_SECONDS)
         self._hurried_links = _Links(given, _HURRIED_SECONDS, _HURRIED_SECONDS)
 
@@ -55,6 +59,11 @@ class Server:
     def close(self) -> None:
         self._links.close()
         self._hurried_links.close()
+
+    def _greet(self, link: Any) -> None:
+        link.on_connect()
+        link.send_command("INFO", "server")
+        self.run = b"".join(re.findall(rb"(?m)^run_id:(\w+)", link.read_response()))
 
     def _exchange(self, commands: Sequence[Command]) -> list[Any]:
         links = self._hurried_links if is_hurried() else self._links

@@ -67,7 +67,7 @@ class Store:
         return Lease(self._redis, name)
 
     def head(self) -> Head:
-        return Head.parse(self._redis.call(*READ_HEAD))
+        return Head.parse(self._redis.call(*READ_HEAD), self._redis)
 
     def set_scale(self, scale: Scale, *, replace: bool = False) -> Scale:
         """Returns the scale that holds now, which without `replace` is the one that was set first."""

@@ -46,16 +46,16 @@ class Users:
 
     def live(self, user: str, topic: str | None = None) -> LiveUser:
         *replies, head = self._redis.send([*_live_reads(user, topic), READ_HEAD])
-        return _as_live(replies, Head.parse(head))
+        return _as_live(replies, Head.parse(head, self._redis))
 
     def live_with_item(self, user: str, topic: str | None, item: str) -> tuple[LiveUser, dict[str, Any]]:
         """The item's fields too, in the same round trip."""
         fields, *replies, head = self._redis.send([("HGETALL", keys.item(item)), *_live_reads(user, topic), READ_HEAD])
-        return _as_live(replies, Head.parse(head)), decode_fields(fields)
+        return _as_live(replies, Head.parse(head, self._redis)), decode_fields(fields)
 
     def all_live(self, users: Sequence[str], topic: str | None = None) -> list[LiveUser]:
         *replies, head = self._redis.send([*(read for user in users for read in _live_reads(user, topic)), READ_HEAD])
-        each, head = len(replies) // len(users), Head.parse(head)
+        each, head = len(replies) // len(users), Head.parse(head, self._redis)
         return [_as_live(replies[at : at + each], head) for at in range(0, len(replies), each)]
 
     def change(self, users: Sequence[tuple[str, Fields]]) -> int:

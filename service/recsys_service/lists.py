@@ -40,7 +40,7 @@ def _cached(
     service: Service, reader: Reader, options: ListOptions, subject: object, make: Callable[[], tuple[Page, Listed]]
 ) -> Listed:
     view, stored, size = reader.view, reader.stored, len(reader.view.catalogue)
-    shared = (view.head.store, view.head.revision, view.head.scale, view.snapshot, view.analysed)
+    shared = (view.head.store, view.head.run, view.head.revision, view.head.scale, view.snapshot, view.analysed)
     own = (records.revision(stored.log), hash(stored.raw_declared), options.model_dump_json(exclude_unset=True))
     key = ListCache.key(subject, reader.knows_hidden, own, shared, view.catalogue.version(time.time()))
     if (listed := service.live.lists.get(key, size)) is None:

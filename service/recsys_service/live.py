@@ -167,6 +167,6 @@ def _levelled(view: View) -> View:
 
 
 def _follows(head: Head, earlier: Head) -> bool:
-    """False if the store has been replaced, or set back to a backup."""
+    """False if the store has been replaced, or may have been set back, which later writes would hide."""
     grown = head.items >= earlier.items and head.revision >= earlier.revision and head.events >= earlier.events
-    return grown and head.store == earlier.store
+    return grown and (head.store, head.run) == (earlier.store, earlier.run)

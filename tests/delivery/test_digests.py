@@ -1,11 +1,14 @@
 import re
 import ssl
+import time
 from datetime import datetime
 
 import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
 
+from recsys_profiles.inboxes import Entry
+from recsys_service.alerts.routing import route_pending
 from recsys_service.delivery.digests import INVITATIONS, Digest
 from recsys_service.fields import DAY
 
@@ -149,3 +152,46 @@ def test_tls_is_verified_and_the_login_used(security, api, open_another, open_ma
 def test_a_digest_keeps_the_users_clock(wish, now, expected):
     digest = Digest(**DIGEST | {"timezone": "Europe/Paris"} | wish)
     assert digest.next_round(datetime.fromisoformat(now).timestamp()) == datetime.fromisoformat(expected).timestamp()
+
+
+def test_a_digest_or_feed_of_one_alert_tells_nothing_of_the_others(service, api, mailbox, work):
+    api.post("/alerts", [{"user": "ann", "name": name, "query": name} for name in ("comet", "vacancy")])
+    api.post("/users/ann/channels", DIGEST | {"confirmed": True, "alerts": ["comet"], "per_day": 2})
+    feed = api.post("/users/ann/inbox/feeds", {"alert": "comet"})["url"]
+    api.post("/items", {"id": "a", "title": "News", "text": "A comet, and a Vacancy"})
+    route_pending(service)
+    work(DAY)
+    (mail,) = mailbox.mails
+    assert mail["Subject"] == "1 new for comet"
+    assert re.findall(r"<(?:b|strong)>(\w+)<", mail.get_body("html").get_content())[-1:] == ["comet"]
+    assert "vacancy" not in mail.get_body("plain").get_content() + api.http.get(feed).text
+
+
+def test_each_day_of_an_outage_has_its_own_share(service, api, mailbox, arrive, work):
+    api.post("/users/ann/channels", DIGEST | {"confirmed": True, "per_day": 1})
+    api.post("/items", [{"id": f"{day}-{score}"} for day in range(3) for score in (1, 2)])
+    entries = [
+        Entry(f"{day}-{score}", ["news"], [], score, time.time() + day * DAY) for day in range(3) for score in (1, 2)
+    ]
+    service.store.inboxes.deliver({"ann": entries})
+    work(4 * DAY)
+    (mail,) = mailbox.mails
+    assert re.findall(r"\d\. (\S+)", mail.get_body("plain").get_content()) == ["0-2", "1-2", "2-2"]
+
+
+def test_a_digest_that_is_asked_for_again_comes_now_under_another_id(api, mailbox, arrive, work):
+    made = api.post("/users/ann/channels", DIGEST | {"confirmed": True})
+    arrive("ann", "a")
+    work(DAY)
+    api.post(f"/users/ann/channels/{made['id']}/retry", {"since": 0})
+    work()
+    assert len({mail["Message-ID"] for mail in mailbox.mails}) == 2
+
+
+def test_merged_users_get_one_mail_from_two_like_digests(api, mailbox, arrive, work):
+    for user in ("ann", "guest"):
+        api.post(f"/users/{user}/channels", DIGEST | {"confirmed": True})
+        arrive(user, f"for-{user}")
+    api.post("/users/ann/merge", {"from": "guest"})
+    work(DAY)
+    assert [mail["Subject"] for mail in mailbox.mails] == ["2 new for news"]

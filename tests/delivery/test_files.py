@@ -113,6 +113,36 @@ def test_a_moved_alert_takes_its_waiting_matches_along(load, mailbox, arrive, wo
     assert sorted(found) == sorted((to, name) for to, names in expected.items() for name in names)
 
 
+def addressed(api):
+    return [(one["address"], one["frequency"], one["alerts"]) for one in api.get("/users/ann/channels")["channels"]]
+
+
+def test_rows_for_one_mailbox_and_time_share_a_digest_until_they_say_never(api, load):
+    head = "user,query,email,frequency,weekday\n"
+    load(head + "ann,a,ann@example.org,daily,\nann,b,Ann@example.org,daily,friday\nann,c,ann@example.org,,friday")
+    assert addressed(api) == [("ann@example.org", "daily", ["a", "b"]), ("ann@example.org", "weekly", ["c"])]
+    assert "Took 2 of the 3" in load(head + "ann,a,ann@example.org,never,\nann,b,,,\nann,c,,None,")
+    assert addressed(api) == [("ann@example.org", "daily", ["b"])]
+
+
+def test_a_new_schedule_keeps_the_digest_and_so_its_links(api, load, arrive, work, mailbox):
+    load("user,query,email,frequency\nann,news,ann@example.org,weekly")
+    (before,) = api.get("/users/ann/channels")["channels"]
+    arrive("ann", "a")
+    work()
+    assert "Took 1 of" in load("user,query,email,frequency\nann,news,ann@example.org,daily")
+    work(DAY)
+    (after,) = api.get("/users/ann/channels")["channels"]
+    assert (after["id"], after["frequency"], len(mailbox.mails)) == (before["id"], "daily", 1)
+
+
+def test_an_import_neither_doubles_nor_hides_a_digest_that_it_cannot_change(api, load):
+    api.post("/users/ann/channels", {"kind": "digest", "address": "ann@example.org", "confirmed": True})
+    assert "still gets" not in load("user,query,email\nann,news,ann@example.org")
+    assert addressed(api) == [("ann@example.org", "daily", [])]
+    assert "ann@example.org still gets 'news'" in load("user,query,email\nann,news,new@example.org")
+
+
 def test_a_wrong_row_is_named_and_nothing_is_written(load, run):
     refusal = partial(load, succeeds=False)
     for row, column in (

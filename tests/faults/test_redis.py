@@ -16,9 +16,10 @@ from recsys_profiles.embedded import EmbeddedRedis
 from recsys_profiles.jobs import Job, TrainingState
 from recsys_profiles.journal import mend_tail
 from recsys_service import training
+from recsys_service.alerts.routing import try_routing
 from recsys_service.callers import OPERATOR
 from recsys_service.feedback import add_feedback
-from recsys_service.inputs import FeedbackInput
+from recsys_service.inputs import FeedbackInput, ItemInput
 from recsys_service.schedule import reason_to_train, request_training
 from recsys_service.service import open_service
 from recsys_service.settings import Settings
@@ -53,6 +54,28 @@ def test_a_write_that_is_torn_anywhere_is_whole_when_sent_again(tmp_path, monkey
             click(service, "acknowledged", "torn", "torn too")
         with open_service(Settings(data_dir=copy)) as service:
             assert service.store.users.counts()[1] == len(service.store.feedback.logs(["u"])[0]) == 3
+
+
+def test_a_store_that_is_set_back_is_read_anew_though_later_writes_hide_it(own_redis, open_another, connect, tmp_path):
+    def restart(copy_from, copy_to):
+        own_redis.stop()
+        shutil.rmtree(copy_to, ignore_errors=True)
+        shutil.copytree(copy_from, copy_to)
+        own_redis.start()
+
+    follower, api = open_another(redis_url=own_redis.url), connect(open_another(redis_url=own_redis.url))
+    api.post("/items", {"id": "lamp"})
+    restart(own_redis.folder, tmp_path / "backup")
+    api.post("/items", {"id": "lost"})
+    api.put("/users/ann/alerts/lost", {"query": "goat"})
+    assert follower.live.view().catalogue.ids == ["lamp", "lost"]
+    follower.matcher.catch_up()
+    restart(tmp_path / "backup", own_redis.folder)
+    api.post("/items", [{"id": "lamp", "audiences": ["trade"]}, {"id": "new"}])
+    api.put("/users/bob/alerts/new", {"query": "goat"})
+    catalogue = follower.live.view().catalogue
+    assert (catalogue.ids, list(catalogue[0].audiences)) == (["lamp", "new"], ["trade"])
+    assert [match["user"] for match in try_routing(follower, [ItemInput(id="x", text="goat")])] == ["bob"]
 
 
 def test_mending_drops_the_open_transaction_and_nothing_else(tmp_path):

@@ -6,8 +6,9 @@ import pytest
 from recsys.errors import Unavailable
 from recsys_api.routes import alerts as replies
 from recsys_profiles.alerts import Alerts
-from recsys_profiles.inboxes import Entry
+from recsys_profiles.inboxes import Entry, Inboxes
 from recsys_service.alerts import learning
+from recsys_service.alerts.matching import Matcher
 from recsys_service.alerts.routing import route_pending
 from recsys_service.articles.expiry import DAY, expire_articles
 from recsys_service.backup import export_store, read_manifest, restore_store
@@ -51,6 +52,7 @@ def test_an_alert_that_is_deleted_while_items_are_matched_delivers_none_of_them(
 
     def match_and_delete(arrivals):
         found = match(arrivals)
+        monkeypatch.undo()
         api.delete("/users/ann/alerts/deleted")
         return found
 
@@ -139,6 +141,42 @@ def test_a_merged_inbox_is_still_in_order_and_keeps_both_users_alerts(api, inbox
     assert list(inbox(alert="visiting")) == ["gnu", "zebra"]
     assert api.get("/users/ann/inbox")["items"][1]["words"] == ["stripes", "zebra"]
     assert [alert["matches"] for alert in api.get("/users/ann/alerts")["alerts"]] == [2, 2]
+
+
+@pytest.mark.parametrize("moment", [None, (Matcher, "words"), (Inboxes, "deliver")])
+def test_a_merge_loses_no_match_that_is_on_its_way(api, inbox, monkeypatch, moment):
+    def merge_first(*given):
+        monkeypatch.undo()
+        api.post("/users/ann/merge", {"from": "guest"})
+        return moment and getattr(*moment)(*given)
+
+    api.post("/items", {"id": "before", "text": "gnu"})
+    api.put("/users/guest/alerts/visiting", {"query": "gnu"})
+    api.post("/items", {"id": "gnu", "text": "gnu"})
+    monkeypatch.setattr(*moment, merge_first) if moment else merge_first()
+    assert inbox() == {"gnu": ["visiting"]}
+
+
+def test_an_erased_users_match_does_not_reach_their_namesake(api, inbox, monkeypatch):
+    def erase_after(*given, words=Matcher.words):
+        found = words(*given)
+        api.post("/users/ann/erase")
+        api.put("/users/ann", {})
+        return found
+
+    api.put("/users/ann/alerts/secret", {"query": "gnu"})
+    api.post("/items", {"id": "gnu", "text": "gnu"})
+    monkeypatch.setattr(Matcher, "words", erase_after)
+    assert inbox() == {}
+
+
+def test_unread_counts_only_what_can_be_seen(api, inbox):
+    api.put("/users/ann/alerts/gnus", {"query": "gnu"})
+    api.post("/items", [{"id": item, "text": "gnu"} for item in "abcd"])
+    inbox()
+    api.delete("/items/a")
+    api.post("/items", [{"id": "b", "hidden": True}, {"id": "c", "audiences": ["staff"]}])
+    assert api.get("/users/ann/inbox")["unread"] == 1
 
 
 def test_since_finds_an_entry_that_was_written_before_a_slightly_older_one(service, inbox, api):

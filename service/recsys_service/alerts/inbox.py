@@ -42,9 +42,21 @@ def list_inbox(service: Service, user: str, options: InboxOptions) -> dict[str, 
     rows = list(islice(with_items(service, user, find_entries(service, user, options, before)), options.n + 1))
     return {
         "items": [describe_entry(*row) for row in rows[: options.n]],
-        "unread": service.store.inboxes.counts(user)[1],
+        "unread": _count_unread(service, user),
         "next": to_cursor(str(rows[options.n - 1][0].serial)) if len(rows) > options.n else None,
     }
+
+
+def _count_unread(service: Service, user: str) -> int:
+    """What the user can't see they can't mark as read. Only the newest are looked at, as there may be any number."""
+    store = service.store
+    if not (count := store.inboxes.counts(user)[1]):
+        return 0
+    doubtful = list(
+        filter(None, store.items.read(store.inboxes.newest_unread(user), ("audiences", "deleted", "hidden")))
+    )
+    audiences = declared.audiences(store.users.declared([user])[0]) if doubtful else ()
+    return max(count - sum(not is_shown_to(fields, audiences) for fields in doubtful), 0)
 
 
 def find_entries(service: Service, user: str, wanted: InboxFilter, before: int | None = None) -> Iterator[Entry]:

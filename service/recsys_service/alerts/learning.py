@@ -16,6 +16,7 @@ from recsys.content.documents import Document
 from recsys.routing.interests import Interest, learn_interest
 from recsys.weighting import LIKED
 from recsys_service.alerts.specs import has_profile
+from recsys_service.callers import OPERATOR
 from recsys_service.following import read_documents
 from recsys_service.readers import Reader
 from recsys_service.service import Service
@@ -49,7 +50,7 @@ def relearn(service: Service, user: str, names: Collection[str] | None = None) -
 
 def interest_of(service: Service, user: str, fields: dict[str, Any]) -> Interest:
     """An alert learns from the user's verdicts on what it delivered; one that is `learned`, from all of them."""
-    reader = Reader.of(service, user, topic := fields.get("topic"))
+    reader = Reader.of(service, user, topic := fields.get("topic"), OPERATOR)
     profile, ids, words = reader.profile(topic), reader.view.catalogue.ids, fields.get("words", {})
     is_wanted = profile.strengths >= LIKED
     rows = np.flatnonzero(is_wanted | (profile.strengths < 0) | ~np.isnan(profile.ratings))

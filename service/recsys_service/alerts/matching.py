@@ -4,7 +4,7 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -101,11 +101,11 @@ class Matcher:
             found.append(self._visible(row["audiences"], matches) if row.get("audiences") else matches)
         return found
 
-    def without_ended(self, found: list[list[Match]]) -> list[list[Match]]:
-        """Less the matches of alerts that have been deleted or paused meanwhile."""
+    def ended(self, alerts: Set[int]) -> set[int]:
+        """Those that have been deleted, paused or moved to another user."""
         self.catch_up()
         with self._lock:
-            return [[match for match in matches if match[0] in self._alerts] for matches in found]
+            return {number for number in alerts if number not in self._alerts}
 
     def words(self, arrivals: Arrivals, matches: Sequence[tuple[int, int]]) -> list[list[str]]:
         """What made each item, by its place, match an alert."""
@@ -123,7 +123,7 @@ class Matcher:
                 self._revision = max(changes.values())
         return state
 
-    def _start(self, store: bytes | None) -> None:
+    def _start(self, store: object) -> None:
         self._store, self._revision = store, 0
         self._queries, self._interests = AlertIndex(), InterestIndex()
         self._alerts: dict[int, Standing] = {}

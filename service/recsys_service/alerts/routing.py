@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import chain
 from typing import Any
 
@@ -19,6 +19,9 @@ CLAIM_SECONDS = 15
 GAP_SECONDS = 0.25
 _AT_ONCE = 200
 _READ = (*CONTENT, "groups", "audiences", "hidden", "deleted", "expires", "lapsed", "archived")
+
+Found = tuple[str, list[str], float]
+"""An alert's name, the words that made it match, and its score."""
 
 
 def route_pending(service: Service, stopping: threading.Event | None = None) -> None:
@@ -62,22 +65,49 @@ def try_routing(service: Service, items: Sequence[ItemInput]) -> list[dict[str, 
 
 
 def _route(service: Service, rows: Sequence[tuple[str, int, dict[str, Any]]]) -> None:
-    store, arrivals, now = service.store, Arrivals(service, [fields for _, _, fields in rows]), round(time.time(), 3)
-    by_item = service.matcher.without_ended(service.matcher.match(arrivals))
-    found = [(place, match) for place, own in enumerate(by_item) for match in own if match[1].since < rows[place][1]]
-    words_of = service.matcher.words(arrivals, [(place, match[0]) for place, match in found])
-    by_user: defaultdict[tuple[int, str], list[tuple[str, list[str], float]]] = defaultdict(list)
-    for (place, (_, alert, score)), words in zip(found, words_of, strict=True):
-        by_user[place, alert.user].append((alert.name, words, score))
-    entries = defaultdict(list)
-    for (place, user), own in by_user.items():
-        names, words, total = [], [], 0.0
-        for name, own_words, score in own:
-            names.append(name)
-            words += own_words
-            total += score
-        words = list(dict.fromkeys(words))[:MOST_WORDS]
-        entries[user].append(Entry(rows[place][0], sorted(names), words, round(total, 4), now))
-    if users := store.inboxes.deliver(entries):
-        store.agenda("deliveries").hasten(users, now)
+    """An alert that ends meanwhile may live on as a merged user's, so the items are then matched again."""
+    matcher, arrivals, met = service.matcher, Arrivals(service, [fields for _, _, fields in rows]), set[int]()
+    while found := [
+        (place, match)
+        for place, own in enumerate(matcher.match(arrivals))
+        for match in own
+        if match[1].since < rows[place][1] and match[0] not in met
+    ]:
+        words_of = matcher.words(arrivals, [(place, match[0]) for place, match in found])
+        ended = matcher.ended(alerts := {match[0] for _, match in found})
+        by_user: defaultdict[tuple[str, str], list[Found]] = defaultdict(list)
+        for (place, (number, alert, score)), words in zip(found, words_of, strict=True):
+            if number not in ended:
+                by_user[rows[place][0], alert.user].append((alert.name, words, score))
+        _deliver(service, by_user)
+        if not matcher.ended(alerts):
+            return
+        met |= alerts
+
+
+def _deliver(service: Service, by_user: Mapping[tuple[str, str], Sequence[Found]]) -> None:
+    entries, now = defaultdict(list), round(time.time(), 3)
+    for (item, user), own in by_user.items():
+        entries[user].append(as_entry(item, own, now))
+    if users := service.store.inboxes.deliver(entries):
+        service.store.agenda("deliveries").hasten(users, now)
         service.wake("deliver")
+
+
+def as_entry(item: str, found: Sequence[Found], now: float) -> Entry:
+    names, words, total = [], [], 0.0
+    for name, own_words, score in found:
+        names.append(name)
+        words += own_words
+        total += score
+    return Entry(item, sorted(names), list(dict.fromkeys(words))[:MOST_WORDS], round(total, 4), now)
+
+
+def match_again(service: Service, user: str, names: Set[str], rows: Sequence[dict[str, Any]]) -> Iterator[list[Found]]:
+    """For each stored item, what these of the user's alerts find in it."""
+    for start in range(0, len(rows), _AT_ONCE):
+        arrivals = Arrivals(service, rows[start : start + _AT_ONCE])
+        for place, matches in enumerate(service.matcher.match(arrivals)):
+            own = [match for match in matches if match[1].user == user and match[1].name in names]
+            words_of = service.matcher.words(arrivals, [(place, match[0]) for match in own])
+            yield [(alert.name, words, score) for (_, alert, score), words in zip(own, words_of, strict=True)]

@@ -79,6 +79,7 @@ def retry_channel(service: Service, user: str, channel_id: str, wish: Retry, cal
             again = {entry.item: entry.serial for entry in find_entries(service, user, InboxFilter(since=wish.since))}
             changes["place"] = min([channel.fields["place"], *(serial - 1 for serial in again.values())])
             pending = [item for item in pending if item not in again]
+            changes |= {"resent": time.time()} | ({"round": time.time()} if "round" in channel.fields else {})
         _wake(service, service.store.channels.amend(channel, changes | {"pending": pending or None}))
 
 

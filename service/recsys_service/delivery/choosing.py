@@ -1,7 +1,9 @@
 """Which entries of an inbox a channel sends next."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -29,10 +31,25 @@ def unconsidered(service: Service, channel: Channel) -> Iterator[Entry]:
 def sendable(service: Service, channel: Channel, entries: Sequence[Entry]) -> list[Row]:
     """An item that has expired meanwhile stays in the inbox, but is no news."""
     now = now_microseconds()
-    return [row for row in with_items(service, channel.user, entries) if row[1].get("expires", math.inf) > now]
+    rows = [row for row in with_items(service, channel.user, entries) if row[1].get("expires", math.inf) > now]
+    return _narrowed(service, channel.user, rows, set(names)) if (names := channel.fields["spec"]["alerts"]) else rows
 
 
-def choose(service: Service, channel: Channel, spec: ChannelSpec) -> dict[str, Any]:
+def _narrowed(service: Service, user: str, rows: list[Row], names: set[str]) -> list[Row]:
+    """The names, words and scores of the user's other alerts are not for this channel's receiver."""
+    if not (shared := [place for place, (entry, _) in enumerate(rows) if not names.issuperset(entry.alerts)]):
+        return rows
+    from recsys_service.alerts.routing import as_entry, match_again  # loads the models' code
+
+    for place, found in zip(shared, match_again(service, user, names, [rows[at][1] for at in shared]), strict=True):
+        entry, fields = rows[place]
+        own = [name for name in entry.alerts if name in names]
+        anew = as_entry(entry.item, [one for one in found if one[0] in own], entry.time)
+        rows[place] = replace(entry, alerts=own, words=anew.words, score=anew.score), fields
+    return rows
+
+
+def choose(service: Service, channel: Channel, spec: ChannelSpec, now: float) -> dict[str, Any]:
     """The changes that move the channel on, and make what it is to send `pending`. Empty if nothing is new."""
     most = None if spec.days else _AT_ONCE + len(channel.fields.get("carried", ()))
     if not (entries := list(islice(unconsidered(service, channel), most))):
@@ -43,8 +60,19 @@ def choose(service: Service, channel: Channel, spec: ChannelSpec) -> dict[str, A
     if spec.days:
         entries = sorted((entry for entry, _ in sendable(service, channel, entries)), key=lambda one: -one.score)
     if spec.per_day:
-        entries = _best(service, channel.user, entries, spec.per_day * spec.days)
+        periods, most = _by_period(spec, entries, now), spec.per_day * spec.days
+        entries = [entry for own in periods for entry in _best(service, channel.user, own, most)]
+        entries.sort(key=lambda one: -one.score)
     return {"place": place, "carried": None, "pending": [entry.item for entry in entries] or None}
+
+
+def _by_period(spec: ChannelSpec, entries: list[Entry], now: float) -> Iterable[list[Entry]]:
+    """After an outage there are several. What has come since the last one ended still counts as part of it."""
+    ends = [spec.next_round(entry.time) or now for entry in entries]
+    last, periods = max((end for end in ends if end <= now), default=now), defaultdict(list)
+    for entry, end in zip(entries, ends, strict=True):
+        periods[min(end, last)].append(entry)
+    return periods.values()
 
 
 def _best(service: Service, user: str, entries: list[Entry], n: int) -> list[Entry]:

@@ -3,7 +3,7 @@
 import hmac
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
 import httpx
@@ -59,6 +59,16 @@ class Digest(ChannelSpec):
     def days(self) -> int:
         return 7 if self.frequency == "weekly" else 1
 
+    @property
+    def terms(self) -> tuple[Any, ...]:
+        """Digests with the same terms reach one mailbox at one time."""
+        weekday = self.frequency == "weekly" and self.weekday
+        return self.address.lower(), weekday, self.hour, self.timezone, self.per_day
+
+    def covers(self, alerts: Collection[str]) -> bool:
+        """As in `alerts`, none means all."""
+        return not self.alerts or (bool(alerts) and set(self.alerts).issuperset(alerts))
+
     def sends_on(self, weekday: Weekday) -> bool:
         return self.frequency == "daily" or weekday == self.weekday
 
@@ -90,7 +100,9 @@ class Digest(ChannelSpec):
         names = ", ".join(dict.fromkeys(name for entry, _ in rows for name in entry.alerts))
         subject = f"{len(rows)} new for {names if len(names) <= 80 else names[:79] + '…'}"
         matches = [describe_entry(*row) for row in rows]
-        self._mail(service, message_id(channel, rows), subject, "digest", headers, link=link, matches=matches)
+        # Mail hosts drop a message whose id they have seen, which is wrong for one that was asked for again.
+        name = message_id(channel, rows) + str(channel.fields.get("resent", ""))
+        self._mail(service, name, subject, "digest", headers, link=link, matches=matches)
 
     def _mail(
         self, service: Service, name: str, subject: str, template: str, headers: dict[str, str], **values: Any

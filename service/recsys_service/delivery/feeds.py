@@ -37,8 +37,9 @@ def render_feed(service: Service, secret: str) -> bytes:
     service.rates.admit(token.user)
     details = token.details
     rows = with_items(service, token.user, find_entries(service, token.user, InboxFilter(alert=details["alert"])))
+    only = [details["alert"]] if details["alert"] else []  # whoever has this feed must not learn of the other alerts
     entries = (
-        atom.Entry(entry.item, entry.time, fields | {"tags": [*entry.alerts, *fields.get("tags", ())]}, {})
+        atom.Entry(entry.item, entry.time, fields | {"tags": [*(only or entry.alerts), *fields.get("tags", ())]}, {})
         for entry, fields in islice(rows, details["n"])
     )
     return atom.write_feed(token.digest, details["title"] or details["alert"] or "Alerts", details["created"], entries)

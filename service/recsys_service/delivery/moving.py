@@ -1,12 +1,14 @@
 """Moving what channels have yet to send: to another channel, user or store, where entries may have other serials."""
 
 import time
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 from recsys_profiles.channels import Channel
 from recsys_service.delivery.channels import at_rest
 from recsys_service.delivery.choosing import unconsidered
+from recsys_service.delivery.digests import Digest
+from recsys_service.delivery.kinds import spec_of
 from recsys_service.delivery.sending import schedule
 from recsys_service.service import Service
 
@@ -14,6 +16,7 @@ from recsys_service.service import Service
 def hand_over_channels(service: Service, user: str, heir: str | None, renamed: Mapping[str, str]) -> None:
     """Take the channels from a user who is about to go. `heir` must have been given the inbox. It can be repeated."""
     channels = service.store.channels
+    heirs_own = channels.of([heir]) if heir else []
     for channel in channels.of([user]):
         if heir is None:
             channels.remove(channel)
@@ -22,10 +25,21 @@ def hand_over_channels(service: Service, user: str, heir: str | None, renamed: M
             if current := channels.get(user, channel.id):
                 spec = current.fields["spec"]
                 spec["alerts"] = [renamed.get(name, name) for name in spec["alerts"]]
-                restore_channel(service, portable(service, current) | {"user": heir})
+                if _is_needless(current, heirs_own):
+                    channels.remove(current)
+                else:
+                    restore_channel(service, portable(service, current) | {"user": heir})
     channels.news.remove(user)
     if heir and channels.of([heir]):
         channels.news.hasten([heir], time.time())
+
+
+def _is_needless(channel: Channel, others: Sequence[Channel]) -> bool:
+    """Whether another digest, which sends all that is new to its inbox, would repeat this one's every mail."""
+    if "held" in channel.fields or not isinstance(own := spec_of(channel), Digest):
+        return False
+    specs = (spec_of(other) for other in others if other.id != channel.id and "held" not in other.fields)
+    return any(isinstance(spec, Digest) and spec.terms == own.terms and spec.covers(own.alerts) for spec in specs)
 
 
 def pass_on(service: Service, source: Channel, target: Channel, alerts: Set[str], its_own: Set[str]) -> None:
@@ -42,14 +56,17 @@ def pass_on(service: Service, source: Channel, target: Channel, alerts: Set[str]
             schedule(service, taker, time.time())
 
 
-def change_alerts(service: Service, channel: Channel, alerts: Set[str]) -> None:
+def change_digest(service: Service, channel: Channel, spec: Digest) -> None:
     """What it was about to send for other alerts alone is dropped."""
     with at_rest(service, channel.id):
         if current := service.store.channels.get(channel.user, channel.id):
             entries = service.store.inboxes.get(current.user, current.fields.get("pending", []))
-            pending = [one.item for one in entries if not alerts.isdisjoint(one.alerts)]
-            spec = current.fields["spec"] | {"alerts": sorted(alerts)}
-            service.store.channels.amend(current, {"spec": spec, "pending": pending or None})
+            pending = [one.item for one in entries if not set(spec.alerts).isdisjoint(one.alerts)]
+            changes: dict[str, Any] = {"spec": spec.model_dump(), "pending": pending or None}
+            if spec.terms != Digest.model_validate(current.fields["spec"]).terms:
+                changes |= {"round": spec.next_round(time.time())}
+            if changed := service.store.channels.amend(current, changes):
+                schedule(service, changed, time.time())
 
 
 def restore_channel(service: Service, exported: dict[str, Any]) -> None:

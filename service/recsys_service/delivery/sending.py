@@ -131,7 +131,7 @@ def _step(service: Service, channel: Channel, spec: ChannelSpec, now: float) -> 
         return {"uninvited": None}
     next_round = {"round": spec.next_round(now)} if spec.days else {}
     if not (pending := channel.fields.get("pending")):
-        return choose(service, channel, spec) | next_round
+        return choose(service, channel, spec, now) | next_round
     entries = service.store.inboxes.get(channel.user, pending[: spec.entries_a_message])
     changes = {"pending": pending[spec.entries_a_message :] or None} | next_round
     if rows := sendable(service, channel, entries):

@@ -52,6 +52,7 @@ _STEMMING = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("fal
 class AlertRow:
     alert: AlertInput
     digest: Digest | None
+    is_unmailed: bool  # in so many words, and not just for want of an address
 
 
 def read_alerts(path: Path, options: ReadOptions) -> tuple[list[AlertRow], list[str]]:
@@ -65,7 +66,8 @@ def read_alerts(path: Path, options: ReadOptions) -> tuple[list[AlertRow], list[
     rows, first = [], dict[tuple[str, str], tuple[int, AlertInput]]()
     for index in range(len(columns["user"])):
         given = {name: values[index] for name, values in columns.items() if values[index] is not None}
-        rows.append(AlertRow(alert := _alert(table, index, given), _digest(table, index, given, options)))
+        alert, is_unmailed = _alert(table, index, given), given.get("frequency") in ("never", "none")
+        rows.append(AlertRow(alert, None if is_unmailed else _digest(table, index, given, options), is_unmailed))
         earlier, other = first.setdefault((alert.user, alert.name), (index, alert))
         if other != alert:  # the same alert may come again, for another address
             column = table.fields.get("name", table.fields["user"])
@@ -89,13 +91,12 @@ def _alert(table: Table, row: int, given: dict[str, Any]) -> AlertInput:
 
 
 def _digest(table: Table, row: int, given: dict[str, Any], options: ReadOptions) -> Digest | None:
-    if given.get("frequency") in ("never", "none"):
-        return None
     if "address" not in given:
         if "frequency" in given:
             table.notes.append(f"No digest for {table.fields['user'].place(row)}, which has no e-mail address")
         return None
     own = {"kind": "digest", "confirmed": True, "timezone": options.timezone or "UTC"}
+    own["frequency"] = "weekly" if "weekday" in given else "daily"
     return _checked(Digest, own | {name: value for name, value in given.items() if name in _DIGEST}, table, row)
 
 
