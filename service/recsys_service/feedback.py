@@ -38,6 +38,8 @@ def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller
         caller.must_speak_for(user)
     if len(rows) == 1 and (new := _add_known(service, rows[0], now, caller)) >= 0:
         return new
+    if has_notes := any(row.id or row.list_id for row in rows):
+        _check_ids(rows)
     item_ids = list({row.item: None for row in rows})
     event_names = list({row.event: None for row in rows if row.event})
     head, items, events = store.feedback.prepare(item_ids, event_names)
@@ -54,7 +56,7 @@ def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller
         check_ratings(rows, service.keep_scale(scale))
     _number_the_rest(store.items.names.intern, item_ids, items)
     packed = as_records(list(chain.from_iterable(by_user.values())), items, events, now, topics).tobytes()
-    additions, end, has_notes = [], 0, any(row.id or row.list_id for row in rows)
+    additions, end = [], 0
     for user, own in by_user.items():
         start, end = end, end + len(own) * RECORD.itemsize
         additions.append(Addition(user, packed[start:end], _notes(own) if has_notes else {}))
@@ -104,6 +106,14 @@ def number_events(service: Service, names: Sequence[str]) -> list[int]:
     events = service.store.feedback.events
     events.intern([name for name in names if not _is_configured(service, name)])
     return replace(events, limit=MAX_EVENT_NUMBERS).intern(names)
+
+
+def _check_ids(rows: Sequence[FeedbackInput]) -> None:
+    """Of an order whose lines share its number, only the first would count."""
+    items: dict[tuple[str, str], str] = {}
+    for place, row in enumerate(rows):
+        if row.id and items.setdefault((row.user, row.id), row.item) != row.item:
+            raise InvalidInput("an earlier row has this id for another item: give each its own", field="id", row=place)
 
 
 def check_ratings(rows: Sequence[VisitorFeedback], scale: Scale) -> None:

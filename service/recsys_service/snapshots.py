@@ -46,6 +46,11 @@ class SnapshotFolders:
         """Processes that still have it mapped go on reading it undisturbed."""
         shutil.rmtree(self.path(name), ignore_errors=True)
 
+    def discard_earlier_stores(self) -> None:
+        """A store that was restored from another's export has the same users."""
+        for folder in set(self._root.parent.iterdir()) - {self._root}:
+            shutil.rmtree(folder, ignore_errors=True)
+
     def keep_only(self, *names: str | None) -> None:
         for name in set(self.newest_first()) - set(names):
             self.discard(name)

@@ -65,6 +65,8 @@ def _run(service: Service, lease: Lease, job: Job) -> None:
         jobs.finish(lease, done, name, findings)
         service.store.alerts.make_all_stale()
         folders.keep_only(name, None if erasures else head.snapshot)
+        if erasures:
+            folders.discard_earlier_stores()
         if erasures and is_purged:
             service.store.users.note_purged(erasures)
         log.info("trained on %s in %.1f s", trained_on, time.time() - (job.started or 0))

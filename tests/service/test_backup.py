@@ -47,6 +47,17 @@ def test_a_restored_store_is_the_same_store(service, api, raw_redis, export, tmp
     assert Api(api.http, token).feedback("u") == feedback
 
 
+def test_removed_feedback_does_not_count_again_after_a_restore(service, api, raw_redis, tmp_path):
+    rows = [{"user": "ann", "item": item, "event": "purchase", "id": item} for item in ("returned", "kept")]
+    api.post("/feedback", rows)
+    api.delete("/users/ann/feedback/returned")
+    export_store(service, folder := tmp_path / "export", ignore)
+    raw_redis.flushall()
+    restore_store(service, folder, read_manifest(folder), ignore, merge=False)
+    assert api.post("/feedback", rows)["new"] == 0
+    assert [row["item"] for row in api.feedback("ann")] == ["kept"]
+
+
 def test_no_cell_is_a_formula(export):
     with (export / "feedback.csv").open(encoding="utf-8-sig", newline="") as file:
         cells = [cell for row in csv.reader(file) for cell in row]

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 
 from recsys.profiles import user_key
@@ -16,6 +18,7 @@ def test_the_next_training_takes_an_erased_user_out_of_every_file(tmp_path, conn
         api = connect(service)
         api.post("/feedback", two_tastes()[1])
         train(service)
+        shutil.copytree(next(tmp_path.glob("snapshots/*")), tmp_path / "snapshots/an-earlier-store")
         api.post("/users/space-fan7/erase")
         assert holding(*traces) == {".aof", ".npy"}
         train(service)

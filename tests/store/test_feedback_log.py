@@ -49,8 +49,9 @@ def test_the_bytes_of_format_1(service, raw_redis):
 
 ROWS = st.fixed_dictionaries(
     {"item": st.sampled_from("abc"), "time": st.integers(1, 4)},
-    optional={"topic": st.sampled_from("st"), "id": st.sampled_from("12345")},
+    optional={"topic": st.sampled_from("st"), "id": st.sampled_from("12")},
 ).flatmap(lambda row: st.sampled_from([{"rating": 1}, {"rating": 5}, {"event": "click"}]).map(row.__or__))
+ROWS = ROWS.map(lambda row: row | {"id": row["id"] + row["item"]} if "id" in row else row)
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -1,5 +1,6 @@
 """Writing an export. The slow imports of alerts and delivery wait until there is one."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import polars as pl
 from recsys.errors import InvalidInput
 from recsys.feedback import RATING
 from recsys.files import sync
+from recsys_profiles.feedback import History
 from recsys_profiles.records import NO_TIME, join
 from recsys_service.backup.files import (
     ALERTS,
@@ -24,6 +26,7 @@ from recsys_service.backup.files import (
     INBOXES,
     ITEMS,
     MANIFEST,
+    REMOVED_IDS,
     SOURCES,
     TEXT,
     TIME_FORMAT,
@@ -51,13 +54,19 @@ def export_store(service: Service, folder: Path, advance: Advance) -> dict[str, 
 def _export(service: Service, folder: Path, advance: Advance) -> dict[str, int]:
     store, counts, names = service.store, {"users": 0, "items": 0, "feedback": 0}, _Names(service)
     routed = store.alerts.routed_up_to()
-    with (folder / FEEDBACK).open("wb") as feedback, (folder / USERS).open("wb") as declared:
+    with (
+        (folder / FEEDBACK).open("wb") as feedback,
+        (folder / USERS).open("wb") as declared,
+        (folder / REMOVED_IDS).open("wb") as removed,
+    ):
         feedback.write(",".join(COLUMNS).encode("utf-8-sig") + b"\n")
         for users in store.users.batches():
-            rows = _feedback_of(service, users, names)
+            taken = store.feedback.taken_ids(users)  # first, or one that is just coming would pass for removed
+            rows = _feedback_of(users, histories := store.feedback.histories(users), names)
             rows.with_columns(guard_formula(pl.col(pl.String))).write_csv(
                 feedback, include_header=False, quote_style="non_numeric", datetime_format=TIME_FORMAT
             )
+            write_lines(removed, _removed_ids(taken, dict(zip(users, histories, strict=True))))
             profiles = zip(users, store.users.declared(users), store.tokens.of(users), strict=True)
             write_lines(declared, ({"id": user} | fields | {"tokens": tokens} for user, fields, tokens in profiles))
             counts["users"] += len(users)
@@ -91,7 +100,7 @@ def _export(service: Service, folder: Path, advance: Advance) -> dict[str, int]:
         rows_of_sources = zip(ids, store.sources.read(ids), strict=True)
         write_lines(sources, ({"id": one} | without(fields, "password") for one, fields in rows_of_sources if fields))
     counts["items"] = head.items - head.deleted
-    written = (FEEDBACK, USERS, ITEMS, SOURCES, ALERTS, INBOXES, CHANNELS, ENDED_TOKENS, ENDED_ALERTS)
+    written = (FEEDBACK, USERS, ITEMS, SOURCES, ALERTS, INBOXES, CHANNELS, ENDED_TOKENS, ENDED_ALERTS, REMOVED_IDS)
     digests = {name: digest_of(folder / name) for name in written}
     scale = str(head.scale) if head.scale else None
     manifest: dict[str, Any] = {"format": EXPORT_FORMAT, "rating_scale": scale, "counts": counts, "sha256": digests}
@@ -102,6 +111,12 @@ def _export(service: Service, folder: Path, advance: Advance) -> dict[str, int]:
     for path in (*folder.iterdir(), folder, folder.parent):
         sync(path)
     return counts
+
+
+def _removed_ids(taken: dict[str, set[str]], histories: dict[str, History]) -> Iterator[dict[str, Any]]:
+    for user, ids in taken.items():
+        if removed := ids - {note.get("id") for note in histories[user].notes.values()}:
+            yield {"user": user, "ids": sorted(removed)}
 
 
 class _Names:
@@ -118,8 +133,7 @@ class _Names:
         self.events.extend(pl.Series(new_events, dtype=TEXT))
 
 
-def _feedback_of(service: Service, users: list[str], names: _Names) -> pl.DataFrame:
-    histories = service.store.feedback.histories(users)
+def _feedback_of(users: list[str], histories: list[History], names: _Names) -> pl.DataFrame:
     names.catch_up()
     records = join(history.records for history in histories)
     sizes = [len(history.records) for history in histories]

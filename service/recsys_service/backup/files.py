@@ -12,7 +12,7 @@ EXPORT_FORMAT = 1
 MANIFEST, FEEDBACK = "manifest.json", "feedback.csv"
 USERS, ITEMS, SOURCES = "users.jsonl", "items.jsonl", "sources.jsonl"
 ALERTS, INBOXES, CHANNELS = "alerts.jsonl", "inboxes.jsonl", "channels.jsonl"
-ENDED_TOKENS, ENDED_ALERTS = "ended-tokens.jsonl", "ended-alerts.jsonl"
+ENDED_TOKENS, ENDED_ALERTS, REMOVED_IDS = "ended-tokens.jsonl", "ended-alerts.jsonl", "removed-ids.jsonl"
 
 TEXT, _NUMBER = pl.String(), pl.Float64()
 COLUMNS = {"user": TEXT, "item": TEXT, "rating": _NUMBER, "event": TEXT, "value": _NUMBER, "time": TEXT}

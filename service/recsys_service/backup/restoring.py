@@ -27,6 +27,7 @@ from recsys_service.backup.files import (
     INBOXES,
     ITEMS,
     MANIFEST,
+    REMOVED_IDS,
     SOURCES,
     TIME_FORMAT,
     USERS,
@@ -86,6 +87,9 @@ def restore_store(
     users = ((user.pop("id"), user if tokens else user | {"tokens": {}}) for user in read_lines(folder / USERS))
     in_parts(users, partial(_restore_users, service, replaced), advance)
     import_feedback(service, rows, scale, advance)
+    removed = _lines_if_listed(folder, manifest, REMOVED_IDS)
+    while ids := {line["user"]: line["ids"] for line in islice(removed, AT_ONCE)}:
+        store.feedback.take_ids(ids)
     _restore_alerts(service, folder, manifest)
     for channel in read_lines(folder / CHANNELS):
         from recsys_service.delivery.moving import restore_channel
