@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from recsys.best import best_places
-from recsys.blend.forecast import Forecast
 from recsys.blend.holdout import HoldOut, Question
 from recsys.blend.learning import FEWEST_USERS, learn, make_auto, make_panel
 from recsys.blend.neighbours import Neighbours, searches
@@ -59,8 +58,6 @@ def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda s
     settings = {name: model.Settings(**plan.pinned.get(name, {})) for name, model in MODELS.items()}
     known = holdout.known()
     open_models = [name for name, model in MODELS.items() if model.alternatives and name not in plan.pinned]
-    is_learned = len(teachers) >= FEWEST_USERS
-    forecasts = is_learned and holdout.order_matters
 
     def fit_for_trial(name: str, part: Dataset) -> Model[Any]:
         return MODELS[name].fit(part.interactions, _for_trial(settings[name]))
@@ -69,11 +66,7 @@ def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda s
         rows = part.interactions
         return {name: Task(beside, partial(MODELS[name].fit, rows, own)) for name, own in chosen.items()}
 
-    def begin_forecast(part: Dataset) -> Task[Forecast | None]:
-        return Task(beside, partial(Forecast.fit, part.interactions) if forecasts else lambda: None)
-
     with second_thread() as beside:
-        trial_forecast = begin_forecast(known)
         trials = begin(known, {name: _for_trial(own) for name, own in settings.items()})
         final = begin(data, {name: own for name, own in settings.items() if name not in open_models})
         trial = _finish(trials, lambda share: progress(0.35 * share, "trying the models"))
@@ -82,23 +75,21 @@ def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda s
         if open_models:
             _choose_settings(trial, settings, open_models, holdout, known, teachers, plan.seconds)
         final |= begin(data, {name: settings[name] for name in open_models})
-        final_forecast = begin_forecast(data)
         parts = searches(lambda name: final[name].result(), trust_in_items(data.interactions))
         finding = [Task(beside, part) for part in parts if plan.finds_neighbours]
 
         progress(0.45, "learning the blend")
-        panel = make_panel(dict(trial), known, is_learned, trial_forecast.result())
+        panel = make_panel(dict(trial), known, mapped=len(teachers) >= FEWEST_USERS)
         learned = learn(panel, holdout, teachers, fit_for_trial, beside, plan.seed)
         shares = best_shares(panel, known, holdout.hidden(teachers), plan.seed)
         progress(0.75, "measuring the models")
         trial[AUTO] = make_auto(panel, learned, shares, known)
         measures = measure(trial, known, holdout.hidden(checkers), max_users=JUDGES, seed=plan.seed)
-        del trial, trial_forecast, panel, known, holdout  # as large as all that is still to come
+        del trial, panel, known, holdout  # as large as all that is still to come
         models = _finish(final, lambda share: progress(0.85 + 0.1 * share, "fitting on everything"))
         found = results(finding, lambda share: progress(0.95 + 0.05 * share, "finding similar items"))
-        forecast = final_forecast.result() if learned.network else None
 
-    auto = make_auto(make_panel(models, data, learned.network is not None, forecast), learned, shares, data)
+    auto = make_auto(make_panel(models, data, mapped=learned.network is not None), learned, shares, data)
     auto = replace(auto, neighbours=Neighbours.of(found, data.item_count))
     asked = list(learned.recipe.columns)
     blend = {

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from recsys.arrays import Bools, Floats, Ints, pick
 from recsys.best import best_places, top_items
-from recsys.blend.forecast import Forecast
 from recsys.blend.item_map import ItemMap, describe_by_topics, history_of
 from recsys.blend.kernels import add_facts, gather, joined, leading, nearness, standardise
 from recsys.blend.kindred import Kindred
@@ -47,8 +46,8 @@ class Recipe:
     def columns(self) -> dict[str, slice]:
         """Each scorer's place in a row of features.
 
-        A row has the tallies over their tops, the item's and the user's facts, the pulls, the raw tallies, the
-        nearness on the map and by topics, and the forecast.
+        A row has the tallies over their tops, the item's and the user's facts, the pulls, the raw tallies, and the
+        nearness on the map and by topics.
         """
         columns, at = {}, 0
         for name, rows in self.tallied.items():
@@ -71,7 +70,6 @@ class Panel:
     kindred: Kindred
     item_map: ItemMap | None = None  # only where there is a network to read it
     compares_topics: bool = False  # likewise, and only if the texts have topics
-    forecast: Forecast | None = None  # likewise, and only if the order of a history matters
 
     def with_texts(self, texts: Texts) -> Self:
         return replace(self, texts=texts, scorers={name: one.with_texts(texts) for name, one in self.scorers.items()})
@@ -129,7 +127,7 @@ class Evidence:
         recipe, trends, items = self.recipe, self.panel.trends, items.astype(np.int64, copy=False)
         panel, mapped = self.panel, recipe.raw + len(self._tops)
         width = mapped + ItemMap.WIDTH * (bool(panel.item_map) + panel.compares_topics)
-        table = np.full((len(items), width + Forecast.WIDTH * bool(panel.forecast)), ABSENT, np.float32)
+        table = np.full((len(items), width), ABSENT, np.float32)
         for rows, first in zip(self._tallies, self._firsts, strict=True):
             gather(rows, trends.places, items, first, recipe.raw, self._tops, table)
         add_facts(self._tops, self.rough, trends.facts, trends.of_user(self.profile), items, table)
@@ -137,8 +135,6 @@ class Evidence:
             panel.item_map.describe(self._history, items, table, mapped)
         if panel.compares_topics:
             describe_by_topics(panel.texts, self._history, items, table, width - ItemMap.WIDTH)
-        if panel.forecast:
-            panel.forecast.describe(self._history, items, table, width)
         is_old = table[:, len(self._tops)] > 0
         parts, is_known = {}, is_old.copy()
         asked = recipe.pulls | ({} if is_old.all() else recipe.for_new_items)

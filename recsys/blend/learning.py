@@ -14,7 +14,6 @@ from recsys.blend.answers import Answer, answer, as_lists
 from recsys.blend.auto import FREE_SHOWINGS, Auto, corrected
 from recsys.blend.boosting import best_corrections
 from recsys.blend.evidence import CROWD, HABIT, KINDRED, LIKENESSES, TEXT, Panel, Recipe
-from recsys.blend.forecast import Forecast
 from recsys.blend.holdout import HoldOut, Question
 from recsys.blend.item_map import ItemMap
 from recsys.blend.kindred import Kindred
@@ -75,7 +74,7 @@ class Learned:
     network: Network | None = None
 
 
-def make_panel(scorers: dict[str, Model[Any]], data: Dataset, mapped: bool, forecast: Forecast | None) -> Panel:
+def make_panel(scorers: dict[str, Model[Any]], data: Dataset, mapped: bool) -> Panel:
     """The yardstick is half random items and half well-known ones."""
     random, items = np.random.default_rng(0), data.feedback.item
     written = np.flatnonzero(data.texts.has_text(np.arange(data.item_count)))
@@ -85,8 +84,7 @@ def make_panel(scorers: dict[str, Model[Any]], data: Dataset, mapped: bool, fore
     kindred = Kindred(read_only(np.flatnonzero(trends.trust)))
     item_map = ItemMap.fit(scorers["sequence"]) if mapped else None  # type: ignore[arg-type]
     compares_topics = mapped and data.texts.lsa.trust > 0
-    measured = np.array(yardstick, np.int64)
-    return Panel(scorers, trends, data.texts, measured, kindred, item_map, compares_topics, forecast)
+    return Panel(scorers, trends, data.texts, np.array(yardstick, np.int64), kindred, item_map, compares_topics)
 
 
 def make_auto(panel: Panel, learned: Learned, rating_shares: dict[str, float], data: Dataset) -> Auto:
@@ -113,7 +111,7 @@ def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, beside: Exec
         return Learned(_fixed(panel, holdout.data))
     recipe = _choose_scorers(panel, following, holdout, round(share**2 * _QUESTIONS))
     recipe = _choose_for_new_items(panel, recipe, [one for one in questions if one.kind == "new"], holdout)
-    cuts = _earlier_cuts(panel, recipe, holdout, fit, beside, seed) if len(holdout.data.users) in _SMALL_DATA else []
+    cuts = _earlier_cuts(recipe, holdout, fit, beside, seed) if len(holdout.data.users) in _SMALL_DATA else []
     answers = list(answer(panel, recipe, questions, holdout))
     answers += _earlier_answers(recipe, cuts, _ENOUGH_ANSWERS - len(answers), seed)
     if (lists := as_lists(answers)) is None:
@@ -158,13 +156,12 @@ def _fixed(panel: Panel, data: Dataset) -> Recipe:
     return replace(recipe, tallied=only_now) if is_solitary else recipe
 
 
-def _earlier_cuts(panel: Panel, recipe: Recipe, holdout: HoldOut, fit: Fit, beside: Executor, seed: int) -> list[Cut]:
+def _earlier_cuts(recipe: Recipe, holdout: HoldOut, fit: Fit, beside: Executor, seed: int) -> list[Cut]:
     """Cut what is known again and again, so that the blend learns more than one week's accidents."""
     names = [name for name in dict.fromkeys([*recipe.columns, "sequence"]) if name not in LIKENESSES]
 
     def panel_of(known: Dataset) -> Panel:
-        forecast = Forecast.fit(known.interactions) if panel.forecast else None
-        return make_panel({name: fit(name, known) for name in names}, known, mapped=True, forecast=forecast)
+        return make_panel({name: fit(name, known) for name in names}, known, mapped=True)
 
     cuts = []
     for _ in range(_MORE_CUTS):

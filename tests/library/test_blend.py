@@ -12,7 +12,6 @@ from recsys import snapshot
 from recsys.best import best_places, top_items
 from recsys.blend.boosting import best_corrections
 from recsys.blend.descent import fit_network
-from recsys.blend.forecast import Forecast
 from recsys.blend.holdout import HoldOut
 from recsys.blend.item_map import ItemMap, describe_by_topics, history_of
 from recsys.blend.kernels import leading
@@ -132,27 +131,6 @@ def test_neighbours_in_histories_are_neighbours_on_the_map(series):
     assert (directions[50] @ directions[[49, 51]].T).min() > 0.7 > 0.3 > (directions[50] @ directions[100:].T).max()
 
 
-def forecast_for(forecast, history, items):
-    table = np.full((len(items), 1 + Forecast.WIDTH), ABSENT, np.float32)
-    forecast.describe(history_of(profile(clicks(history))), np.array(items), table, 1)
-    return table
-
-
-def test_the_forecast_foretells_what_comes_next(series):
-    forecast = Forecast.fit(series[0].interactions)
-    before, *memories, total, odds = forecast_for(forecast, range(50, 54), [54, 55, 150, 200]).T
-    assert min(odds[:2]) > 3 * odds[2] > 0
-    assert_allclose(sum(memories)[:3], total[:3], atol=1e-5)
-    assert {*before, total[3], odds[3]} == {ABSENT}
-
-
-@pytest.mark.parametrize("histories", [[[0, 1], [2, 3]], [[0]] * 9, [[0, 1]] * 200])
-def test_a_forecast_from_next_to_nothing_is_finite(histories):
-    forecast = Forecast.fit(dataset(map(clicks, histories)).interactions)
-    assert np.isfinite(forecast_for(forecast, [0, 7], [0, 1, 2, 9])).all()
-    assert np.isfinite(forecast_for(forecast, [], [0, 1])).all()
-
-
 def test_items_of_a_genre_in_the_history_are_near_by_their_topics_even_if_they_are_new():
     documents = genre_documents(120)
     texts = Texts.fit(documents).with_documents({120: documents[25]})
@@ -166,14 +144,13 @@ def test_items_of_a_genre_in_the_history_are_near_by_their_topics_even_if_they_a
     assert not table[4].any()
 
 
-def test_a_blend_that_compares_topics_and_forecasts_is_stored_and_serves_the_same(tmp_path):
+def test_a_blend_that_compares_topics_is_stored_and_serves_the_same(tmp_path):
     """Each user takes four items from each of three genres in turn."""
     random = np.random.default_rng(0)
     visits = [[genre * 20 + random.choice(20, 4, replace=False) for genre in random.choice(30, 3)] for _ in range(400)]
     users = [clicks(np.concatenate(own), 100 * user) for user, own in enumerate(visits)]
     fitted = train(data := with_documents(dataset(users, 600), genre_documents(600)), QUICK)
     assert fitted.models["auto"].panel.compares_topics
-    assert fitted.models["auto"].panel.forecast
     snapshot.save(tmp_path / "saved", fitted.models)
     loaded = replace(fitted, models=snapshot.load(tmp_path / "saved"))
     visitor = profile(clicks([101, 105, 110, 118, 41, 47]))
