@@ -167,31 +167,66 @@ def test_a_digest_or_feed_of_one_alert_tells_nothing_of_the_others(service, api,
     assert "vacancy" not in mail.get_body("plain").get_content() + api.http.get(feed).text
 
 
-def test_each_day_of_an_outage_has_its_own_share(service, api, mailbox, arrive, work):
-    api.post("/users/ann/channels", DIGEST | {"confirmed": True, "per_day": 1})
-    api.post("/items", [{"id": f"{day}-{score}"} for day in range(3) for score in (1, 2)])
+def two_a_day(service, api, user, days):
     entries = [
-        Entry(f"{day}-{score}", ["news"], [], score, time.time() + day * DAY) for day in range(3) for score in (1, 2)
+        Entry(f"{day}-{score}", ["news"], [], score, time.time() + day * DAY) for day in days for score in (1, 2)
     ]
-    service.store.inboxes.deliver({"ann": entries})
-    work(4 * DAY)
-    (mail,) = mailbox.mails
-    assert re.findall(r"\d\. (\S+)", mail.get_body("plain").get_content()) == ["0-2", "1-2", "2-2"]
+    api.post("/items", [{"id": entry.item} for entry in entries])
+    service.store.users.change([(user, {})])
+    service.store.inboxes.deliver({user: entries})
+
+
+def listed(mailbox):
+    return [re.findall(r"\d\. (\S+)", mail.get_body("plain").get_content()) for mail in mailbox.mails]
+
+
+def test_each_day_of_an_outage_has_its_own_share(service, api, mailbox, work):
+    api.post("/users/ann/channels", DIGEST | {"confirmed": True, "per_day": 1})
+    two_a_day(service, api, "ann", [0])
+    mailbox.refusal = "451 Not now"
+    work(DAY)
+    two_a_day(service, api, "ann", [1, 2, 3])
+    mailbox.refusal = None
+    for day in (3, 4):
+        work(day * DAY)
+    assert listed(mailbox) == [["0-2"], ["1-2", "2-2", "3-2"]]
+
+
+def test_a_merged_users_past_has_one_days_share(service, api, mailbox, work):
+    api.post("/users/ann/channels", DIGEST | {"confirmed": True, "per_day": 1})
+    two_a_day(service, api, "guest", range(-9, 0))
+    api.post("/users/ann/merge", {"from": "guest"})
+    work(DAY)
+    assert list(map(len, listed(mailbox))) == [1]
 
 
 def test_a_digest_that_is_asked_for_again_comes_now_under_another_id(api, mailbox, arrive, work):
-    made = api.post("/users/ann/channels", DIGEST | {"confirmed": True})
-    arrive("ann", "a")
+    made = api.post("/users/ann/channels", DIGEST | {"confirmed": True, "per_day": 1})
+    arrive("ann", "a", title="a")
     work(DAY)
+    arrive("ann", "b", title="b")
     api.post(f"/users/ann/channels/{made['id']}/retry", {"since": 0})
     work()
     assert len({mail["Message-ID"] for mail in mailbox.mails}) == 2
+    work(2 * DAY)
+    assert listed(mailbox) == [["a"], ["a"], ["b"]]
 
 
 def test_merged_users_get_one_mail_from_two_like_digests(api, mailbox, arrive, work):
+    arrive("ann", "for-both")
     for user in ("ann", "guest"):
         api.post(f"/users/{user}/channels", DIGEST | {"confirmed": True})
-        arrive(user, f"for-{user}")
+        arrive(user, f"for-{user}", "for-both")
     api.post("/users/ann/merge", {"from": "guest"})
     work(DAY)
-    assert [mail["Subject"] for mail in mailbox.mails] == ["2 new for news"]
+    assert [mail["Subject"] for mail in mailbox.mails] == ["3 new for news"]
+
+
+def test_a_merge_keeps_a_working_digest_beside_a_stopped_one(api, mailbox, arrive, work):
+    for user in ("ann", "guest"):
+        api.post(f"/users/{user}/channels", DIGEST | {"confirmed": True})
+    arrive("ann", "a")
+    mailbox.refusal = "550 5.1.1 No such user"
+    work(DAY)
+    api.post("/users/ann/merge", {"from": "guest"})
+    assert [one["state"] for one in api.get("/users/ann/channels")["channels"]] == ["stopped", "active"]

@@ -13,7 +13,9 @@ from recsys_profiles.channels import Channel
 from recsys_service.alerts.inbox import InboxFilter, find_entries
 from recsys_service.callers import OPERATOR, Caller
 from recsys_service.delivery.base import ChannelSpec
+from recsys_service.delivery.choosing import select
 from recsys_service.delivery.digests import Action
+from recsys_service.delivery.kinds import spec_of
 from recsys_service.delivery.sending import is_stopped, next_due, schedule
 from recsys_service.fields import DAY, Time, format_seconds, page_of_ids
 from recsys_service.inputs import Input
@@ -44,6 +46,7 @@ def start_channel(service: Service, user: str, spec: ChannelSpec, caller: Caller
     store, now = service.store, time.time()
     fields = spec.start(service, user, caller) | {"kind": spec.kind, "spec": spec.model_dump(), "created": now}
     fields |= {"place": store.inboxes.counts(user)[0]} | ({"round": spec.next_round(now)} if spec.days else {})
+    fields |= {"chosen": now} if spec.per_day and "held" not in fields else {}
     store.users.change([(user, {})])
     store.channels.add(channel := Channel(user, secrets.token_hex(12), fields))
     _wake(service, channel)
@@ -76,10 +79,14 @@ def retry_channel(service: Service, user: str, channel_id: str, wish: Retry, cal
                 raise InvalidInput("the channel is not failing, so there is nothing to skip", field="skip")
             pending = pending[1:]
         if wish.since:
-            again = {entry.item: entry.serial for entry in find_entries(service, user, InboxFilter(since=wish.since))}
-            changes["place"] = min([channel.fields["place"], *(serial - 1 for serial in again.values())])
-            pending = [item for item in pending if item not in again]
-            changes |= {"resent": time.time()} | ({"round": time.time()} if "round" in channel.fields else {})
+            again, place = list(find_entries(service, user, InboxFilter(since=wish.since))), channel.fields["place"]
+            if not (spec := spec_of(channel)).days:
+                changes["place"] = min([place, *(entry.serial - 1 for entry in again)])
+                resent = {entry.item for entry in again}
+                pending = [item for item in pending if item not in resent]
+            elif "held" not in channel.fields and (past := [one for one in reversed(again) if one.serial <= place]):
+                changes["resent"] = now = time.time()
+                pending = list(dict.fromkeys(pending + select(service, channel, spec, past, 0, now)))
         _wake(service, service.store.channels.amend(channel, changes | {"pending": pending or None}))
 
 

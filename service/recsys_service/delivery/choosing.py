@@ -45,34 +45,47 @@ def _narrowed(service: Service, user: str, rows: list[Row], names: set[str]) -> 
         entry, fields = rows[place]
         own = [name for name in entry.alerts if name in names]
         anew = as_entry(entry.item, [one for one in found if one[0] in own], entry.time)
-        rows[place] = replace(entry, alerts=own, words=anew.words, score=anew.score), fields
+        score = anew.score if anew.alerts else entry.score / len(entry.alerts)  # the alert or the item has changed
+        rows[place] = replace(entry, alerts=own, words=anew.words, score=score), fields
     return rows
 
 
 def choose(service: Service, channel: Channel, spec: ChannelSpec, now: float) -> dict[str, Any]:
-    """The changes that move the channel on, and make what it is to send `pending`. Empty if nothing is new."""
+    """The changes that move the channel on, and make what it is to send `pending`."""
     most = None if spec.days else _AT_ONCE + len(channel.fields.get("carried", ()))
-    if not (entries := list(islice(unconsidered(service, channel), most))):
-        return {}
-    place = max(channel.fields["place"], entries[-1].serial)
+    entries, noted = list(islice(unconsidered(service, channel), most)), {"chosen": now} if spec.per_day else {}
+    if not entries:
+        return noted
+    items = select(service, channel, spec, entries, channel.fields.get("chosen", now), now)
+    return {
+        "place": max(channel.fields["place"], entries[-1].serial),
+        "carried": None,
+        "pending": items or None,
+    } | noted
+
+
+def select(
+    service: Service, channel: Channel, spec: ChannelSpec, entries: list[Entry], since: float, now: float
+) -> list[str]:
+    """The items to send, in order. With `per_day`, each round `since` then has its share: an outage leaves several."""
     if wanted := set(spec.alerts):
         entries = [entry for entry in entries if wanted.intersection(entry.alerts)]
     if spec.days:
         entries = sorted((entry for entry, _ in sendable(service, channel, entries)), key=lambda one: -one.score)
     if spec.per_day:
-        periods, most = _by_period(spec, entries, now), spec.per_day * spec.days
-        entries = [entry for own in periods for entry in _best(service, channel.user, own, most)]
+        rounds, most = _by_round(spec, entries, since, now), spec.per_day * spec.days
+        entries = [entry for own in rounds for entry in _best(service, channel.user, own, most)]
         entries.sort(key=lambda one: -one.score)
-    return {"place": place, "carried": None, "pending": [entry.item for entry in entries] or None}
+    return [entry.item for entry in entries]
 
 
-def _by_period(spec: ChannelSpec, entries: list[Entry], now: float) -> Iterable[list[Entry]]:
-    """After an outage there are several. What has come since the last one ended still counts as part of it."""
-    ends = [spec.next_round(entry.time) or now for entry in entries]
-    last, periods = max((end for end in ends if end <= now), default=now), defaultdict(list)
+def _by_round(spec: ChannelSpec, entries: list[Entry], since: float, now: float) -> Iterable[list[Entry]]:
+    """What has come after the last round was due still counts as part of it."""
+    ends = [spec.next_round(max(entry.time, since)) or now for entry in entries]
+    last, rounds = max((end for end in ends if end <= now), default=now), defaultdict(list)
     for entry, end in zip(entries, ends, strict=True):
-        periods[min(end, last)].append(entry)
-    return periods.values()
+        rounds[min(end, last)].append(entry)
+    return rounds.values()
 
 
 def _best(service: Service, user: str, entries: list[Entry], n: int) -> list[Entry]:

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 from recsys_profiles.channels import Channel
+from recsys_profiles.inboxes import Entry
 from recsys_service.delivery.channels import at_rest
 from recsys_service.delivery.choosing import unconsidered
 from recsys_service.delivery.digests import Digest
 from recsys_service.delivery.kinds import spec_of
-from recsys_service.delivery.sending import schedule
+from recsys_service.delivery.sending import is_stopped, schedule
 from recsys_service.service import Service
 
 
@@ -24,8 +25,10 @@ def hand_over_channels(service: Service, user: str, heir: str | None, renamed: M
         with at_rest(service, channel.id):
             if current := channels.get(user, channel.id):
                 spec = current.fields["spec"]
-                spec["alerts"] = [renamed.get(name, name) for name in spec["alerts"]]
-                if _is_needless(current, heirs_own):
+                alerts, spec["alerts"] = set(spec["alerts"]), [renamed.get(name, name) for name in spec["alerts"]]
+                if twin := _twin(current, heirs_own):
+                    unsent = [one for one in _unsent(service, current) if not alerts or alerts.intersection(one.alerts)]
+                    _carry(service, twin, unsent)
                     channels.remove(current)
                 else:
                     restore_channel(service, portable(service, current) | {"user": heir})
@@ -34,25 +37,41 @@ def hand_over_channels(service: Service, user: str, heir: str | None, renamed: M
         channels.news.hasten([heir], time.time())
 
 
-def _is_needless(channel: Channel, others: Sequence[Channel]) -> bool:
-    """Whether another digest, which sends all that is new to its inbox, would repeat this one's every mail."""
-    if "held" in channel.fields or not isinstance(own := spec_of(channel), Digest):
-        return False
-    specs = (spec_of(other) for other in others if other.id != channel.id and "held" not in other.fields)
-    return any(isinstance(spec, Digest) and spec.terms == own.terms and spec.covers(own.alerts) for spec in specs)
+def _twin(channel: Channel, others: Sequence[Channel]) -> Channel | None:
+    """A working digest that would repeat this one's every mail."""
+    if "held" not in channel.fields and isinstance(own := spec_of(channel), Digest):
+        for other in others:
+            works = other.id != channel.id and "held" not in other.fields and not is_stopped(other)
+            if (
+                works
+                and isinstance(spec := spec_of(other), Digest)
+                and spec.terms == own.terms
+                and spec.covers(own.alerts)
+            ):
+                return other
+    return None
 
 
 def pass_on(service: Service, source: Channel, target: Channel, alerts: Set[str], its_own: Set[str]) -> None:
     """Have `target` send what `source` has yet to of these alerts, but for what it has met through `its_own`."""
-    channels = service.store.channels
-    with at_rest(service, source.id), at_rest(service, target.id):
-        giver, taker = (channels.get(one.user, one.id) for one in (source, target))
-        if giver and taker:
-            unsent = service.store.inboxes.get(giver.user, giver.fields.get("pending", []))
-            unsent += unconsidered(service, giver)
-            items = [one.item for one in unsent if not alerts.isdisjoint(one.alerts) and its_own.isdisjoint(one.alerts)]
-            carried = list(dict.fromkeys([*taker.fields.get("carried", ()), *items]))
-            channels.amend(taker, {"carried": carried or None})
+    with at_rest(service, source.id):
+        if giver := service.store.channels.get(source.user, source.id):
+            unsent = (one for one in _unsent(service, giver) if its_own.isdisjoint(one.alerts))
+            _carry(service, target, [one for one in unsent if not alerts.isdisjoint(one.alerts)])
+
+
+def _unsent(service: Service, channel: Channel) -> list[Entry]:
+    return [
+        *service.store.inboxes.get(channel.user, channel.fields.get("pending", [])),
+        *unconsidered(service, channel),
+    ]
+
+
+def _carry(service: Service, channel: Channel, entries: Sequence[Entry]) -> None:
+    with at_rest(service, channel.id):
+        if taker := service.store.channels.get(channel.user, channel.id):
+            carried = list(dict.fromkeys([*taker.fields.get("carried", ()), *(one.item for one in entries)]))
+            service.store.channels.amend(taker, {"carried": carried or None})
             schedule(service, taker, time.time())
 
 
