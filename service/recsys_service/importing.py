@@ -11,12 +11,11 @@ import polars as pl
 from recsys.errors import InvalidInput
 from recsys.scale import Scale
 from recsys_profiles.feedback import Addition, Note
-from recsys_profiles.names import MAX_TOPICS
 from recsys_profiles.records import NO_TIME, RECORD
 from recsys_service.feedback import NOTED, number_events, number_topics
 from recsys_service.fields import MAX_ATTRIBUTES, now_microseconds
 from recsys_service.inputs import Change, ItemInput, UserInput
-from recsys_service.items import KEPT, archived
+from recsys_service.items import KEPT, RESTRICTIONS, archived
 from recsys_service.service import Service
 
 Advance = Callable[[int], None]
@@ -35,8 +34,6 @@ def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, a
     topics = (
         kept.filter(pl.col("topic").is_not_null()).group_by("user").agg(pl.col("topic").unique(maintain_order=True))
     )
-    if topics.select((pl.col("topic").list.len() > MAX_TOPICS).any()).item():
-        raise InvalidInput(f"a user has more than {MAX_TOPICS:,} topics: is that column something else?")
     kinds = _numbered(partial(number_events, service), kept["event"]) + 1
     if scale and (settled := service.keep_scale(scale)) != scale:
         raise InvalidInput(f"the rating scale has just become {settled}: import the file again")
@@ -75,7 +72,8 @@ def import_items(service: Service, items: Sequence[ItemInput], advance: Advance)
 
     def read(ids: Sequence[str]) -> list[dict[str, Any]]:
         known = [item for item, number in zip(ids, store.items.names.find(ids), strict=True) if number is not None]
-        stored = dict(zip(known, store.items.read(known, ("attributes", "published", "archived")), strict=True))
+        rows = store.items.read(known, ("attributes", "published", "archived", "deleted", *RESTRICTIONS))
+        stored = dict(zip(known, rows, strict=True))
         return [stored.get(item, {}) for item in ids]
 
     def write(part: Sequence[Change]) -> int:
@@ -83,7 +81,8 @@ def import_items(service: Service, items: Sequence[ItemInput], advance: Advance)
         for item, fields, old in _completed(part, read):
             is_undated = "published" not in old and "published" not in fields
             mark = {"archived": old.get("archived")} if is_undated else archived(old | fields, now)
-            changes.append((item, fields | KEPT | mark))
+            restrictions = {name: old[name] for name in RESTRICTIONS if name in old and "deleted" in old}
+            changes.append((item, restrictions | fields | KEPT | mark))
         return store.items.put(changes, now)
 
     return in_parts(_checked(items, read), write, advance)

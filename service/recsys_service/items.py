@@ -18,6 +18,9 @@ ARCHIVE_DAYS = 7
 KNOWN_BY = ("keys", "groups")
 """What the mark of a deleted article keeps, so that no feed brings it back."""
 
+RESTRICTIONS = ("audiences", "hidden")
+"""A mark keeps these too, for a file that brings the item back and says nothing of them."""
+
 KEPT: dict[str, Any] = {"kept": True, "lapsed": None, "archived": None}
 """Goes with all that we are given, which never expires, even where a source brought the item first."""
 
@@ -61,8 +64,9 @@ def patch_item(service: Service, item: str, changes: ItemChanges) -> dict[str, A
 
 
 def delete_item(service: Service, item: str) -> None:
-    (fields,) = service.store.items.read([item], KNOWN_BY)
-    if service.store.items.delete_all([(item, fields if "keys" in fields else {})])[0] < 0:
+    (fields,) = service.store.items.read([item], (*KNOWN_BY, *RESTRICTIONS))
+    mark = {name: value for name, value in fields.items() if "keys" in fields or name in RESTRICTIONS}
+    if service.store.items.delete_all([(item, mark)])[0] < 0:
         raise no_such_item(item)
 
 

@@ -72,7 +72,11 @@ local function sift(log, is_whole, new, notes, notes_key, ids_key)
     local note = notes ~= NOTHING and notes[tostring(place)] or NOTHING
     local content = record:sub(1, CONTENT)
     local take = not (merged and serial_of(record) <= merged)
-    if take and note.id then take = redis.call('SADD', ids_key, note.id) == 1 end
+    if take and note.id then
+      take = redis.call('SADD', ids_key, note.id) == 1
+      -- A file can correct a rating under its id. Its time is in the file, so a repeat can't pass for newer.
+      take = take or mode == 'import' and is_rating(record) and rated[record:sub(1, SUBJECT)] ~= nil
+    end
     if take and is_rating(record) then
       local subject = record:sub(1, SUBJECT)
       local old_place = rated[subject] or (not indexed and search(log, count, subject))

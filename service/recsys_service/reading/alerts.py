@@ -7,7 +7,7 @@ from typing import Any
 
 from recsys.errors import InvalidInput
 from recsys.ranking.conditions import parse_condition
-from recsys_service.alerts.specs import AlertInput
+from recsys_service.alerts.specs import AlertInput, has_profile
 from recsys_service.delivery.digests import Digest
 from recsys_service.fields import MAX_NAME_LENGTH
 from recsys_service.inputs import Checked, checked
@@ -41,6 +41,7 @@ _DIGEST = {
     "per_day": "perday maxperday",
 }
 ALERTS = Kind(_ALERT | _DIGEST, required=("user",))
+_TYPED = ("examples", "learned", "topic")  # as `recsys alerts --json` has them; in a sheet they may mean anything
 
 _BETWEEN_WORDS = re.compile(r"[|;\n]|,(?!\d)|(?<!\d),")  # a comma between digits marks decimals
 _WEIGHTED = re.compile(r"([^:=^]+)(?:[:=^]\s*([-+]?(?:\d+(?:[.,]\d+)?|\.\d+)))?")
@@ -58,7 +59,10 @@ class AlertRow:
 def read_alerts(path: Path, options: ReadOptions) -> tuple[list[AlertRow], list[str]]:
     """The rows, all checked, and notes on how the file was read."""
     table = read_table(path, options, ALERTS)
-    if not table.fields.keys() & {"query", "words"}:
+    for column in table.others:
+        if column.header in _TYPED and column.grid.typed:
+            table.take(column.header, column)
+    if not table.fields.keys() & {"query", "words", *_TYPED}:
         raise InvalidInput(
             f"{table.file}: no column is known to hold a query or words: name it with --column query=HEADER"
         )
@@ -76,9 +80,11 @@ def read_alerts(path: Path, options: ReadOptions) -> tuple[list[AlertRow], list[
 
 
 def _alert(table: Table, row: int, given: dict[str, Any]) -> AlertInput:
-    if not (asked := given.get("query") or ", ".join(given.get("words", ()))):
-        raise (table.fields.get("query") or table.fields["words"]).error(row, "where a query or words are needed")
-    own = {"name": asked[:MAX_NAME_LENGTH]} | {name: value for name, value in given.items() if name in _ALERT}
+    asked = given.get("query") or ", ".join(given.get("words", ()))
+    if not (asked or has_profile(given)):
+        column = table.fields.get("query") or table.fields.get("words") or table.fields["user"]
+        raise column.error(row, "where a query or words are needed")
+    own = {"name": asked[:MAX_NAME_LENGTH]} | {name: value for name, value in given.items() if name not in _DIGEST}
     alert, field = _checked(AlertInput, own, table, row), "filter"
     try:
         if alert.filter:
@@ -128,6 +134,8 @@ def _read_field(name: str, column: Column, options: ReadOptions) -> list[Any]:
                 is_doubtful = column.text().str.contains(r"^[1-9]\d{0,2}\.000$").fill_null(False)
                 column.refuse(is_doubtful, "may have decimals or thousands: say --decimal point or --decimal comma")
             return read_numbers(column, options.decimal).to_list()
+        case "examples" | "learned" | "topic":
+            return column.typed() or []
         case "paused":
             return read_flags(column)
         case "authors":

@@ -1,0 +1,61 @@
+"""Files that overlap, as a shop's dumps do from one night to the next."""
+
+import pytest
+
+
+@pytest.fixture
+def load(run, tmp_path):
+    def invoke(kind, text, *more, **options):
+        (tmp_path / "file").write_text(text)
+        return run("import", kind, tmp_path / "file", *more, **options)
+
+    return invoke
+
+
+def opinions(api):
+    return sorted(str(row.get("event") or row["rating"]) for row in api.feedback("ann"))
+
+
+@pytest.mark.parametrize("earlier", ["purchase,", ",1"])
+def test_a_row_that_is_filled_in_later_gives_one_event_and_one_rating(api, load, earlier):
+    for cells in (earlier, "purchase,1", "purchase,1"):
+        load("feedback", f"id,user,item,event,rating\no6,ann,tent,{cells}", RECSYS_RATING_SCALE="1..5")
+    assert opinions(api) == ["1.0", "purchase"]
+
+
+def test_a_rating_is_corrected_under_its_id_but_never_set_back_or_revived(api, load):
+    first, second = (f"id,user,item,rating,date\nr5,ann,tent,{cells}" for cells in ("5,2026-01-05", "2,2026-01-06"))
+    for text in (first, second, first):
+        load("feedback", text)
+    assert opinions(api) == ["2.0"]
+    api.delete("/users/ann/feedback/tent")
+    load("feedback", second)
+    assert opinions(api) == []
+
+
+def test_a_deleted_item_comes_back_as_restricted_as_it_was(api, load):
+    api.post("/items", [{"id": "staff", "audiences": ["staff"]}, {"id": "draft", "hidden": True}, {"id": "open"}])
+    for item in ("staff", "draft", "open"):
+        api.delete(f"/items/{item}")
+    load("items", "id,stock\nstaff,1\ndraft,1\nopen,1")
+    assert api.top("ann") == ["open"]
+    assert api.get("/items/staff")["audiences"] == ["staff"]
+
+
+def test_an_exports_items_and_users_are_left_to_restore(api, run, tmp_path):
+    api.post("/feedback", {"user": "ann", "item": "tent", "rating": 5})
+    run("export", tmp_path / "export")
+    for kind in ("items", "users"):
+        assert "recsys restore" in run("import", kind, tmp_path / f"export/{kind}.jsonl", succeeds=False)
+
+
+def test_listed_alerts_are_imported_unchanged(api, load, run):
+    api.post("/items", {"id": "tent", "text": "tent"})
+    specs = [{"query": "a", "examples": ["tent"], "threshold": 0.1}, {"learned": True}, {"query": "b", "topic": "t"}]
+    api.post("/alerts", [{"user": "ann", "name": str(place)} | spec for place, spec in enumerate(specs)])
+    assert "Took 0 of the 3" in load("alerts", run("alerts", "--json"))
+
+
+def test_a_dry_run_counts_topics(load):
+    text = "user,item,topic\n" + "".join(f"ann,tent,t{number}\n" for number in range(1001))
+    assert "1,000 topics" in load("feedback", text, "--dry-run", succeeds=False)
