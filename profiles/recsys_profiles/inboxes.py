@@ -34,11 +34,14 @@ class Inboxes:
     def __init__(self, redis: Connection) -> None:
         self._redis = redis
 
-    def deliver(self, entries: Mapping[str, Sequence[Entry]]) -> list[str]:
-        """Add each user's entries, unless they have the item. Returns those of the users who have channels."""
+    def deliver(self, entries: Mapping[str, Sequence[Entry]], stories: Mapping[str, str] | None = None) -> list[str]:
+        """Add each user's entries, unless they have the item, or its alerts have brought another copy of its story.
+
+        Returns those of the users who have channels.
+        """
         if items := {entry.item for own in entries.values() for entry in own}:
             self._redis.call("SADD", keys.ALERTED, *items)
-        replies = run_parts(self._redis, _DELIVER, (), list(map(_as_part, entries, entries.values())))
+        replies = run_parts(self._redis, _DELIVER, (), [_as_part(*own, stories or {}) for own in entries.items()])
         return [user.decode() for reply in replies for user in reply]
 
     def take_over(self, user: str, entries: Sequence[Entry]) -> None:
@@ -153,9 +156,9 @@ class Inboxes:
         ]
 
 
-def _as_part(user: str, entries: Sequence[Entry]) -> Part:
+def _as_part(user: str, entries: Sequence[Entry], stories: Mapping[str, str]) -> Part:
     """Redis reads one argument of JSON sooner than several for each entry."""
-    rows = [(one.item, _stored(one).decode(), one.alerts, one.time, one.read) for one in entries]
+    rows = [(one.item, _stored(one).decode(), one.alerts, one.time, one.read, stories.get(one.item)) for one in entries]
     shard = keys.shard_of(user)
     touched: list[Argument] = [keys.in_shard(shard, "users"), *keys.own_keys(shard, user, _PARTS)]
     return Part(shard, touched, [user, orjson.dumps(rows)], 1 + len(rows))

@@ -1,5 +1,6 @@
 """What the web reader needs beside lists: newest first, one item's reasons, stars, and time spent reading."""
 
+import math
 from dataclasses import replace
 from itertools import accumulate
 from typing import Annotated, Any
@@ -14,8 +15,8 @@ from recsys.ranking.recommender import NEWEST
 from recsys_profiles import records
 from recsys_service.callers import Caller
 from recsys_service.declared import members
-from recsys_service.entries import STARS, rating_of
-from recsys_service.feedback import add_feedback, remove_feedback
+from recsys_service.entries import STARS, rating_of, stars_of
+from recsys_service.feedback import add_feedback, ratings_of, remove_feedback
 from recsys_service.fields import Name
 from recsys_service.inputs import FeedbackInput, Input
 from recsys_service.items import no_such_item
@@ -69,11 +70,15 @@ def reasons(service: Service, user: str, item: str, topic: str | None) -> list[d
     return explain(page.ranking, reader.view.catalogue, reader.audiences)[0]
 
 
-def rate(service: Service, user: str, item: str, given: Stars) -> None:
-    if not given.stars:
-        return remove_feedback(service, user, item, "rating", given.topic or "")
+def rate(service: Service, user: str, item: str, given: Stars) -> int:
+    """Returns the stars that it replaces. Outside a topic, the rating that is taken back is the one that is shown."""
     scale = service.settings.weighting(service.store.head().scale).scale
-    return _note(service, user, item, given, rating=rating_of(given.stars, scale))
+    earlier = ratings_of(service, user, item)
+    if given.stars:
+        _note(service, user, item, given, rating=rating_of(given.stars, scale))
+    else:
+        remove_feedback(service, user, item, "rating", given.topic or next(reversed(earlier), ""))
+    return stars_of(earlier.get(given.topic or "", math.nan), scale)
 
 
 def tracks_reading(declared: dict[str, Any]) -> bool:

@@ -128,7 +128,8 @@ def check_vote(service: Service, handle: str, item: str, signature: str) -> tupl
     """The feed and the item's title, if the link is one of ours. Such a link can't be used to read the feed."""
     token = service.store.tokens.by_handle(handle)
     if token and token.details["kind"] == FEED and hmac.compare_digest(signature.encode(), _sign(token, item).encode()):
-        return token, (service.store.items.get(item) or {}).get("title") or "this article"
+        fields, audiences = service.store.items.get(item) or {}, _audiences(service, token)
+        return token, (is_shown_to(fields, audiences) and fields.get("title")) or "this article"
     raise NotFound("this link is not valid; its feed may have been revoked")
 
 
@@ -143,9 +144,13 @@ def vote(service: Service, token: Token, item: str, opinion: Vote) -> None:
         )
 
 
+def _audiences(service: Service, token: Token) -> tuple[str, ...]:
+    return declared.audiences(service.store.users.declared([token.user])[0])
+
+
 def _entries(service: Service, token: Token, base_url: str) -> Iterator[atom.Entry]:
     shown = token.details["entries"][-min(_SHOWN_DAYS * token.details["per_day"], _MOST_SHOWN) :][::-1]
-    audiences = declared.audiences(service.store.users.declared([token.user])[0])
+    audiences = _audiences(service, token)
     for (item, added), fields in zip(shown, service.store.items.read([item for item, _ in shown]), strict=True):
         if not is_shown_to(fields, audiences):
             continue

@@ -64,14 +64,14 @@ def rating_of(stars: int, scale: Scale) -> float:
     return stars if scale.high == STARS[-1] and 0 <= scale.low <= 1 else scale.at((stars - 1) / (len(STARS) - 1))
 
 
+def stars_of(rating: float, scale: Scale) -> int:
+    """0 for no rating."""
+    return min(STARS, key=lambda stars: abs(rating_of(stars, scale) - rating)) if rating in scale else 0
+
+
 def _stars(profile: Profile, numbers: Sequence[int], scale: Scale) -> dict[int, int]:
-    """Of those items that the user has rated."""
     ratings = dict(zip(profile.items.tolist(), profile.ratings.tolist(), strict=True))
-    return {
-        number: min(STARS, key=lambda stars: abs(rating_of(stars, scale) - ratings[number]))
-        for number in numbers
-        if number in ratings and ratings[number] in scale
-    }
+    return {number: stars_of(ratings[number], scale) for number in numbers if number in ratings}
 
 
 def _sources(service: Service, reader: Reader, numbers: Sequence[int]) -> dict[int, dict[str, str]]:

@@ -184,6 +184,14 @@ def newest_event(service: Service, history: History, item: str, topic: str | Non
     return next((names[kind] for kind, at in rows if kind in names and [None, *history.topics][at] == topic), None)
 
 
+def ratings_of(service: Service, user: str, item: str) -> dict[str, float]:
+    """The user's ratings of an item by their topic, or "" for none. The newest is the last."""
+    (history,) = service.store.feedback.histories([user])
+    own = history.records[history.records["item"] == service.store.feedback.prepare([item], [])[1].get(item, -1)]
+    rows = sorted(own[own["kind"] == RATING][["time", "serial", "topic", "value"]].tolist())
+    return {["", *history.topics][topic]: rating for *_, topic, rating in rows}
+
+
 def remove_feedback(service: Service, user: str, item: str, kind: str | None = None, topic: str | None = None) -> None:
     """Remove the user's feedback on an item: all, or only that of one `kind` (`rating` or an event) or topic.
 

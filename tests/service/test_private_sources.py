@@ -9,6 +9,7 @@ from recsys_service.alerts.routing import route_pending
 from recsys_service.articles.addresses import could_hold_secret
 from recsys_service.articles.lists_of_feeds import export_opml, import_opml
 from recsys_service.backup import export_store, read_manifest, restore_store
+from recsys_service.callers import OPERATOR
 from tests.service.test_articles import entry, subscribe, sweep
 from tests.support import path, poll_all, titles
 
@@ -20,7 +21,7 @@ def subscriptions(api, user, field):
 def test_a_tokens_subscription_is_private_unless_the_source_is_public_already(service, api, publisher):
     ann, paid, free = api.as_user("ann"), publisher.feed("/f", entry("paid")), publisher.feed("/?feed=rss2", entry("a"))
     opml = f'<opml><body><outline text="x" xmlUrl="{free}"/></body></opml>'
-    public = import_opml(service, None, opml.encode())["subscriptions"][0]["id"]
+    public = import_opml(service, None, opml.encode(), OPERATOR)["subscriptions"][0]["id"]
     assert api.post("/sources", {"url": free})["sources"][0]["id"] == subscribe(ann, "ann", free) == public
     ann.post("/users/ann/subscriptions", {"url": paid, "private": False}, status=422)
     secret = subscribe(ann, "ann", paid)
@@ -37,6 +38,16 @@ def test_a_tokens_subscription_is_private_unless_the_source_is_public_already(se
 def test_what_could_be_a_token(place):
     assert could_hold_secret(f"https://example.org/{place}")
     assert not could_hold_secret("https://blog.example.org/category/science/feed/rss2.xml")
+
+
+def test_an_alert_brings_one_copy_of_a_story_that_two_private_feeds_carry(service, api, publisher):
+    ann, story = api.as_user("ann"), {"title": "Comet", "link": "https://example.org/comet", "pubDate": time.time()}
+    ann.put("/users/ann/alerts/comets", {"query": "comet"})
+    for place in ("/one", "/two"):
+        subscribe(ann, "ann", publisher.feed(place, story))
+    poll_all(service)
+    route_pending(service)
+    assert (api.get("/status")["items"], len(ann.get("/users/ann/inbox")["items"])) == (2, 1)
 
 
 def test_a_redirect_to_a_secret_is_not_shown_to_users(service, api, publisher):
@@ -219,6 +230,6 @@ def test_a_merge_gives_back_no_access_that_was_taken_away(service, api, publishe
 
 def test_a_source_stays_private_through_opml(service, api, publisher):
     subscribe(api, "ann", publisher.feed("/f", entry("diary")), private=True)
-    import_opml(service, "bob", export_opml(service, "ann"))
+    import_opml(service, "bob", export_opml(service, "ann"), OPERATOR)
     poll_all(service)
     assert (titles(api, "cat"), subscriptions(api, "bob", "title")) == ([], ["Feed at /f"])

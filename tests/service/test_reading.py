@@ -8,6 +8,7 @@ import subprocess
 import time
 
 import feedparser
+import httpx
 import pytest
 
 from recsys_api import replies
@@ -142,6 +143,13 @@ def test_a_vote_needs_a_press_and_dies_with_its_feed(newsroom, feed_url):
     assert newsroom.http.get("/v1/users/ann", headers={"Authorization": f"Bearer {secret}"}).status_code == 401
     newsroom.delete(f"/users/ann/feeds/{newsroom.get('/users/ann/feeds')['feeds'][0]['id']}")
     assert [newsroom.http.get(url).status_code for url in (feed_url, dislike)] == [404, 404]
+
+
+@pytest.mark.parametrize("restriction", [{"hidden": True}, {"audiences": ["staff"]}])
+def test_a_vote_link_does_not_show_a_withdrawn_articles_title(newsroom, feed_url, restriction):
+    like = html.unescape(re.findall('href="(.*?)"', read(newsroom, feed_url)[0].content[0].value)[0])
+    newsroom.post("/items", {"id": httpx.URL(like).params["item"], "title": "Secret"} | restriction)
+    assert "Secret" not in newsroom.http.get(like).raise_for_status().text
 
 
 def test_growing_a_feed_brings_no_erased_user_back(service, newsroom, feed_url):

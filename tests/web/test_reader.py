@@ -115,11 +115,18 @@ def test_a_rating_cites_its_list_and_can_be_undone(api, reader, notes):
     assert "less than or equal to 5" in reader.post(f"/read/{segment(notes[0])}/rate", stars=6).texts(".notice.bad")[0]
 
 
-def test_taking_a_rating_back_spares_those_under_topics(api, reader):
+def test_taking_a_rating_back_takes_only_the_one_that_is_shown(api, reader):
     api.post("/feedback", {"user": "ann", "item": "a", "rating": 5, "topic": "food"})
     for stars in (2, 0):
         reader.post("/read/a/rate", stars=stars)
     assert [(row["rating"], row["topic"]) for row in api.feedback("ann")] == [(5, "food")]
+    reader.post("/read/a/rate", stars=0)
+    assert api.feedback("ann") == []
+
+
+def test_undoing_a_changed_rating_gives_the_earlier_one(api, reader):
+    api.post("/feedback", {"user": "ann", "item": "a", "rating": 5})
+    assert reader.post("/read/a/rate", stars=1).values(".notice [name=stars]", "value") == ["5"]
 
 
 def test_a_scale_of_two_values_has_thumbs(open_another, connect, sign_in):

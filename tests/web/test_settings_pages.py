@@ -83,6 +83,17 @@ def test_an_alert_is_previewed_saved_paused_and_deleted_without_script(service, 
     assert "No alerts yet" in reader.post("/alerts/remove", name="Sky").text
 
 
+def test_the_editor_keeps_an_example_that_has_been_hidden(reader, api):
+    api.post("/items", [{"id": item, "text": "comet"} for item in "ab"])
+    api.put("/users/ann/alerts/Sky", {"examples": ["a"]})
+    api.post("/items", [{"id": item, "title": "Secret", "hidden": True} for item in "ab"])
+    page = reader.get("/alerts/edit", name="Sky")
+    assert (page.values("[name=examples][checked]", "value"), "Secret" in page.text) == (["a"], False)
+    assert reader.post("/alerts/edit", name="Sky", kind="words", examples="a").path == "/alerts"
+    reader.post("/alerts/edit", 422, name="Sky", kind="words", examples="b")
+    assert api.get("/users/ann/alerts/Sky")["examples"] == ["a"]
+
+
 def test_the_inbox_filters_marks_and_exports(service, reader, api, sign_in):
     for name in ("mars", "soup"):
         api.put(f"/users/ann/alerts/{name}", {"query": name})

@@ -83,7 +83,8 @@ def _editor(visit: Visit, fields: alert_form.Fields, *, is_new: bool, refusal: I
     service, user = visit.service, visit.user
     reader = visit.reader()
     catalogue = reader.view.catalogue
-    examples = {catalogue.ids[item]: catalogue[item].title for item in reader.numbers(fields["examples"])}
+    shown = {catalogue.ids[item]: catalogue[item].title for item in reader.numbers(fields["examples"])}
+    examples = {item: shown.get(item, "An item that is no longer shown") for item in fields["examples"]}
     liked = [item for item in learned.recent_opinions(visit.reader()) if item["liked"]]
     topics = {topic["name"] for topic in interests.list_topics(service, user)}
     return visit.page(
@@ -103,7 +104,9 @@ def _preview(visit: Visit, fields: alert_form.Fields) -> dict[str, Any]:
     if alert_form.is_blank(fields):
         return {"found": None, "fault": None}
     try:
-        found = preview.preview_alert(visit.service, visit.user, alert_form.spec_of(fields), _PREVIEWED, visit.caller)
+        reader = visit.reader()
+        spec = alert_form.spec_of(fields | {"examples": [one for one in fields["examples"] if reader.numbers([one])]})
+        found = preview.preview_alert(visit.service, visit.user, spec, _PREVIEWED, visit.caller)
     except InvalidInput as error:
         place = alert_form.split_at_fault(fields["query"], error)
         return {"found": None, "fault": {"cause": sentence(str(error)), "field": error.field, "place": place}}

@@ -57,12 +57,12 @@ def why(visit: Visit, item: str) -> Response:
 
 @router.post("/read/{item}/rate")
 def rate(visit: Visit, item: str) -> Response:
-    browsing.rate(visit.service, visit.user, item, given := visit.sent(Stars))
+    earlier = browsing.rate(visit.service, visit.user, item, given := visit.sent(Stars))
     if visit.is_scripted:
         return Response(status_code=204)
     if not given.stars:
         return visit.redirect(visit.came_from, "The rating is taken back.")
-    undo = Undo(f"/read/{segment(item)}/rate", {"stars": "0", "topic": given.topic or ""})
+    undo = Undo(f"/read/{segment(item)}/rate", {"stars": str(earlier), "topic": given.topic or ""})
     title = _entry(visit, visit.reader(given.topic), item, given)["title"]
     message = f"You gave {plural(given.stars, 'star')} to “{title}”."
     return visit.redirect(visit.came_from, message, undo=undo)

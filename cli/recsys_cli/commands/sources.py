@@ -116,9 +116,10 @@ def opml(path: Path, user: str | None) -> None:
     """A feed reader's list of feeds, with its folders."""
     from recsys_cli.terminal import printable
     from recsys_service.articles.lists_of_feeds import import_opml
+    from recsys_service.callers import OPERATOR
 
     with opened() as service:
-        result = import_opml(service, user and checked_user(user), path.read_bytes())
+        result = import_opml(service, user and checked_user(user), path.read_bytes(), OPERATOR)
     for cause in result["skipped"]:
         click.echo(printable(f"Skipped {cause}"))
     click.echo(f"Took {len(result['subscriptions']):,} feeds from {path.name}.")

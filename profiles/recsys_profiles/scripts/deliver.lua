@@ -1,6 +1,6 @@
 -- Puts items into users' inboxes, each once, and never for a user who has been erased.
 -- KEYS: for each user their shard's users, their inbox, its order, its unread part, their matches and channels.
--- ARGV: for each user their id, and a JSON list of [item, entry, alerts' names, time, whether it is read].
+-- ARGV: for each user their id, and a JSON list of [item, entry, alerts' names, time, whether it is read, story].
 -- Returns the users who have channels to be told.
 local AT_ONCE = 2000 -- `unpack` takes only a few thousand
 
@@ -14,6 +14,13 @@ local function add_all(key, members)
   end
 end
 
+local function is_news(matches, story, names)
+  if story == cjson.null then return true end
+  local new = 0
+  for _, name in ipairs(names) do new = new + redis.call('HSETNX', matches, 'story:' .. story .. ':' .. name, '1') end
+  return new > 0
+end
+
 local to_tell = {}
 for place = 0, #ARGV / 2 - 1 do
   local users, inbox, order, unread, matches, channels = unpack(KEYS, 6 * place + 1, 6 * place + 6)
@@ -23,8 +30,8 @@ for place = 0, #ARGV / 2 - 1 do
     local counts, times, serial = {}, {}, redis.call('HLEN', inbox)
     local ordered, waiting = {}, {}
     for _, delivery in ipairs(cjson.decode(ARGV[2 * place + 2])) do
-      local item, entry, names, time, is_read = unpack(delivery)
-      if redis.call('HSETNX', inbox, item, entry) == 1 then
+      local item, entry, names, time, is_read, story = unpack(delivery)
+      if is_news(matches, story, names) and redis.call('HSETNX', inbox, item, entry) == 1 then
         serial = serial + 1
         local score = string.format('%d', serial) -- as text, since Redis is slow to print a Lua number
         add_pair(ordered, score, item)

@@ -23,7 +23,7 @@ from recsys_service.service import Service
 def preview_alert(service: Service, user: str, spec: AlertSpec, n: int, caller: Caller) -> dict[str, Any]:
     """The newest items that it would have matched, and about how many there are."""
     query, fields = spec.parsed(), spec.model_dump(exclude_defaults=True)
-    check_examples(reader := Reader.of(service, user, caller=caller), spec)
+    check_examples(reader := Reader.of(service, user, caller=caller), spec.examples)
     catalogue, limits = reader.view.catalogue, Limits.of(fields) or Limits(Selection(), (), frozenset())
     items = catalogue.allowed(limits.selection._replace(audiences=reader.audiences), time.time()).nonzero()[0]
     if limits.authors or limits.languages:

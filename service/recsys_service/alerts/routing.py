@@ -18,7 +18,7 @@ MOST_WORDS = 20
 CLAIM_SECONDS = 15
 GAP_SECONDS = 0.25
 _AT_ONCE = 200
-_READ = (*CONTENT, "groups", "audiences", "hidden", "deleted", "expires", "lapsed", "archived")
+_READ = (*CONTENT, "groups", "audiences", "hidden", "deleted", "expires", "lapsed", "archived", "story")
 
 Found = tuple[str, list[str], float]
 """An alert's name, the words that made it match, and its score."""
@@ -79,17 +79,17 @@ def _route(service: Service, rows: Sequence[tuple[str, int, dict[str, Any]]]) ->
         for (place, (number, alert, score)), words in zip(found, words_of, strict=True):
             if number not in ended:
                 by_user[rows[place][0], alert.user].append((alert.name, words, score))
-        _deliver(service, by_user)
+        _deliver(service, by_user, {item: fields["story"] for item, _, fields in rows if "story" in fields})
         if not matcher.ended(alerts):
             return
         met |= alerts
 
 
-def _deliver(service: Service, by_user: Mapping[tuple[str, str], Sequence[Found]]) -> None:
+def _deliver(service: Service, by_user: Mapping[tuple[str, str], Sequence[Found]], stories: Mapping[str, str]) -> None:
     entries, now = defaultdict(list), round(time.time(), 3)
     for (item, user), own in by_user.items():
         entries[user].append(as_entry(item, own, now))
-    if users := service.store.inboxes.deliver(entries):
+    if users := service.store.inboxes.deliver(entries, stories):
         service.store.agenda("deliveries").hasten(users, now)
         service.wake("deliver")
 

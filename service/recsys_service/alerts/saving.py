@@ -10,7 +10,7 @@ from recsys.content.terms import readable
 from recsys.errors import InvalidInput, NotFound
 from recsys_profiles.alerts import StoredAlert
 from recsys_service.alerts.learning import relearn
-from recsys_service.alerts.specs import AlertInput, AlertSpec, has_profile
+from recsys_service.alerts.specs import AlertInput, has_profile
 from recsys_service.callers import Caller
 from recsys_service.fields import format_seconds, from_cursor, to_cursor
 from recsys_service.readers import Reader
@@ -28,7 +28,7 @@ def save_alerts(service: Service, alerts: Sequence[AlertInput], caller: Caller, 
     for row, alert in enumerate(alerts):
         query, fields = alert.parsed(row), alert.model_dump(exclude_defaults=True)
         if alert.examples and check:
-            check_examples(Reader.of(service, alert.user, caller=caller), alert, row)
+            check_new_examples(service, alert, caller, row)
         rows.append((fields | {"understood": str(query)}, query.compiled()) if query else (fields, None))
         names[alert.user].add(alert.name)
     new = 0
@@ -51,8 +51,16 @@ def save_alerts(service: Service, alerts: Sequence[AlertInput], caller: Caller, 
     return new
 
 
-def check_examples(reader: Reader, alert: AlertSpec, row: int | None = None) -> None:
-    if unknown := [item for item in alert.examples if reader.number(item) is None]:
+def check_new_examples(service: Service, alert: AlertInput, caller: Caller, row: int | None = None) -> None:
+    """Those that it has already may have been hidden or deleted since."""
+    held = [item for own in _named(service, alert.user, alert.name) for item in own.fields.get("examples", ())]
+    check_examples(
+        Reader.of(service, alert.user, caller=caller), [one for one in alert.examples if one not in held], row
+    )
+
+
+def check_examples(reader: Reader, examples: Sequence[str], row: int | None = None) -> None:
+    if unknown := [item for item in examples if reader.number(item) is None]:
         raise InvalidInput(f"there is no item {unknown[0]!r}", field="examples", row=row)
 
 
@@ -137,9 +145,13 @@ def _readable(interest: dict[str, Any]) -> dict[str, Any]:
     return {"terms": {} if interest.get("is_secret") else terms, "threshold": interest["threshold"]}
 
 
-def _find(service: Service, user: str, name: str) -> StoredAlert:
+def _named(service: Service, user: str, name: str) -> list[StoredAlert]:
     number = service.store.alerts.numbers_of([user])[0].get(name)
-    if not (found := service.store.alerts.read([number] if number else [])):
+    return service.store.alerts.read([number] if number else [])
+
+
+def _find(service: Service, user: str, name: str) -> StoredAlert:
+    if not (found := _named(service, user, name)):
         raise NotFound(f"the user has no alert {name!r}")
     return found[0]
 

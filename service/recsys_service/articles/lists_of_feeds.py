@@ -5,13 +5,13 @@ from typing import Any
 from recsys.errors import InvalidInput
 from recsys_service.articles.sources import add_sources
 from recsys_service.articles.subscriptions import SubscriptionInput, list_subscriptions, subscribe
-from recsys_service.callers import OPERATOR, Caller
+from recsys_service.callers import Caller
 from recsys_service.inputs import checked
 from recsys_service.service import Service
 from recsys_service.sources.opml import Outline, read_opml, write_opml
 
 
-def import_opml(service: Service, user: str | None, data: bytes, caller: Caller = OPERATOR) -> dict[str, Any]:
+def import_opml(service: Service, user: str | None, data: bytes, caller: Caller) -> dict[str, Any]:
     """With no user, the feeds become the operator's. A dead entry is reported, and doesn't keep the others out."""
     wishes, skipped = [], []
     for outline in read_opml(data):

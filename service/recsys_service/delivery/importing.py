@@ -7,7 +7,7 @@ from itertools import permutations
 
 from recsys.errors import InvalidInput
 from recsys_profiles.channels import Channel
-from recsys_service.alerts.saving import MAX_ALERTS, as_given, check_examples, save_alerts
+from recsys_service.alerts.saving import MAX_ALERTS, as_given, check_new_examples, save_alerts
 from recsys_service.callers import OPERATOR
 from recsys_service.delivery.channels import MAX_CHANNELS, start_channel
 from recsys_service.delivery.digests import Digest
@@ -15,7 +15,6 @@ from recsys_service.delivery.kinds import spec_of
 from recsys_service.delivery.mailing import missing_settings
 from recsys_service.delivery.moving import change_digest, pass_on
 from recsys_service.importing import Advance
-from recsys_service.readers import Reader
 from recsys_service.reading.alerts import AlertRow
 from recsys_service.service import Service
 
@@ -84,7 +83,7 @@ class AlertImport:
         }
         for row in new.values():
             if row.alert.examples:
-                check_examples(Reader.of(self._service, user, caller=OPERATOR), row.alert)
+                check_new_examples(self._service, row.alert, OPERATOR)
         self._new += new.values()
 
     def _plan_digests(self, user: str, rows: Sequence[AlertRow]) -> None:
