@@ -4,7 +4,7 @@ from typing import Any
 
 from recsys.errors import InvalidInput, NotFound
 from recsys_profiles.tokens import FEED, INBOX, TOKEN, Token
-from recsys_service.alerts.saving import hand_over_alerts
+from recsys_service.alerts.moving import hand_over_alerts
 from recsys_service.articles.subscriptions import hand_over
 from recsys_service.callers import Caller
 from recsys_service.declared import plain_fields

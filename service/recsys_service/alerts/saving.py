@@ -1,8 +1,7 @@
 """Saving, listing and deleting alerts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -105,39 +104,6 @@ def describe(service: Service, alerts: Sequence[StoredAlert]) -> list[dict[str, 
 
 def as_given(alert: StoredAlert) -> dict[str, Any]:
     return _given(alert, "since", "understood")
-
-
-def hand_over_alerts(service: Service, user: str, heir: str | None) -> dict[str, str]:
-    """Take the alerts from a user who is about to go, and give them and the inbox to `heir`. It can be repeated.
-
-    Returns the new names of those whose own the heir has in use.
-    """
-    store, alerts, renamed = service.store, service.store.alerts.of(user), {}
-    copied = 0
-    if heir and (alerts or store.inboxes.counts(user)[0]):
-        store.users.change([(heir, {})])
-        held, moved = {alert.fields["name"]: as_given(alert) for alert in store.alerts.of(heir)}, []
-        for alert in alerts:
-            name = alert.fields["name"]
-            if name in held and held[name] != as_given(alert) | {"user": heir}:
-                renamed[name] = f"{name[:180]} ({alert.number})"
-            moved.append((alert.fields | {"user": heir, "name": renamed.get(name, name)}, alert.query))
-        store.alerts.put(moved, keeps_since=True)
-        copied = _copy_inbox(service, user, heir, renamed, after=0)
-        store.alerts.set_learner(heir, True)
-    store.alerts.delete(user, [alert.fields["name"] for alert in alerts])
-    if heir:  # what a worker has brought meanwhile; from now on it sees that the alerts have moved
-        _copy_inbox(service, user, heir, renamed, after=copied)
-    store.alerts.set_learner(user, False)
-    return renamed
-
-
-def _copy_inbox(service: Service, user: str, heir: str, renamed: Mapping[str, str], after: int) -> int:
-    """Returns the last serial."""
-    entries = list(service.store.inboxes.oldest_first(user, after))
-    moved = [replace(one, alerts=[renamed.get(name, name) for name in one.alerts]) for one in entries]
-    service.store.inboxes.take_over(heir, moved)
-    return entries[-1].serial if entries else after
 
 
 def _readable(interest: dict[str, Any]) -> dict[str, Any]:

@@ -39,16 +39,13 @@ def hand_over_channels(service: Service, user: str, heir: str | None, renamed: M
 
 def _twin(channel: Channel, others: Sequence[Channel]) -> Channel | None:
     """A working digest that would repeat this one's every mail."""
-    if "held" not in channel.fields and isinstance(own := spec_of(channel), Digest):
-        for other in others:
-            works = other.id != channel.id and "held" not in other.fields and not is_stopped(other)
-            if (
-                works
-                and isinstance(spec := spec_of(other), Digest)
-                and spec.terms == own.terms
-                and spec.covers(own.alerts)
-            ):
-                return other
+    if "held" in channel.fields or not isinstance(own := spec_of(channel), Digest):
+        return None
+    for other in others:
+        if other.id == channel.id or "held" in other.fields or is_stopped(other):
+            continue
+        if isinstance(spec := spec_of(other), Digest) and spec.terms == own.terms and spec.covers(own.alerts):
+            return other
     return None
 
 
