@@ -1,5 +1,6 @@
 """Writing checked files into the store. Importing the same rows again changes nothing."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice, pairwise
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from recsys.errors import InvalidInput
+from recsys.feedback import RATING
 from recsys.scale import Scale
 from recsys_profiles.feedback import Addition, Note
 from recsys_profiles.records import NO_TIME, RECORD
@@ -24,13 +26,13 @@ Advance = Callable[[int], None]
 Read = Callable[[Sequence[str]], list[dict[str, Any]]]
 
 _ROWS_AT_ONCE = 50_000
-_CHANGES_AT_ONCE = 2000
+_CHANGES_AT_ONCE, _USERS_AT_ONCE = 2000, 200
 
 
 def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, advance: Advance) -> int:
     """`rows` are as `read_feedback` gives them, with ratings on `scale`. Returns how many were new."""
     store, now = service.store, now_microseconds()
-    kept = _without_replaced(without_repeated_ids(rows.with_row_index("row")))
+    kept = _without_replaced(without_repeated_ids(_with_late_ratings(service, rows).with_row_index("row")))
     topics = (
         kept.filter(pl.col("topic").is_not_null()).group_by("user").agg(pl.col("topic").unique(maintain_order=True))
     )
@@ -138,6 +140,33 @@ def in_parts(changes: Iterable[Change], write: Callable[[Sequence[Change]], int]
         changed += write(part)
         advance(len(part))
     return changed
+
+
+def _with_late_ratings(service: Service, rows: pl.DataFrame) -> pl.DataFrame:
+    """A row with both gives its id to the rating, and `ID:EVENT` to the event. If the event came alone before, it has
+    that id already, so its second one is marked as taken and the rating gets another.
+    """
+    if not rows["id"].count():
+        return rows
+    own_id, logs = pl.col("id"), service.store.feedback
+    is_pair = pl.col("rating").is_not_null() & (own_id.shift(-1) == own_id + ":" + pl.col("event").shift(-1))
+    is_pair &= pl.col("user").shift(-1) == pl.col("user")
+    pairs = rows.select("user", "id", second=own_id.shift(-1), place=pl.row_index()).filter(
+        rows.select(is_pair).to_series()
+    )
+    by_user, late = pairs.rows_by_key("user"), []
+    for start in range(0, len(users := list(by_user)), _USERS_AT_ONCE):
+        taken, part = defaultdict(list), users[start : start + _USERS_AT_ONCE]
+        for user, history in zip(part, logs.histories(part), strict=True):
+            events = history.records["serial"][history.records["kind"] != RATING].tolist()
+            held = {history.notes.get(serial, {}).get("id") for serial in events}
+            for first, second, place in by_user[user]:
+                if first in held:
+                    taken[user].append(second)
+                    late.append(place)
+        logs.take_ids(taken)
+    renamed = pl.when(pl.row_index().is_in(late)).then(own_id + ":rating").otherwise(own_id)
+    return rows.with_columns(id=renamed) if late else rows
 
 
 def without_repeated_ids(rows: pl.DataFrame) -> pl.DataFrame:

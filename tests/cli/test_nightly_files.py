@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support import path
+
 
 @pytest.fixture
 def load(run, tmp_path):
@@ -21,6 +23,16 @@ def test_a_row_that_is_filled_in_later_gives_one_event_and_one_rating(api, load,
     for cells in (earlier, "purchase,1", "purchase,1"):
         load("feedback", f"id,user,item,event,rating\no6,ann,tent,{cells}", RECSYS_RATING_SCALE="1..5")
     assert opinions(api) == ["1.0", "purchase"]
+    api.delete("/users/ann/feedback/tent")
+    load("feedback", "id,user,item,event,rating\no6,ann,tent,purchase,1")
+    assert opinions(api) == []
+
+
+@pytest.mark.parametrize("ids", ["aba", "aa"])
+def test_an_undated_rating_is_corrected_only_under_its_own_id(api, load, ids):
+    for own, rating in zip(ids, (5, 2, 5), strict=False):
+        load("feedback", f"id,user,item,rating\n{own},ann,tent,{rating}")
+    assert opinions(api) == ["2.0"]
 
 
 def test_a_rating_is_corrected_under_its_id_but_never_set_back_or_revived(api, load):
@@ -42,6 +54,15 @@ def test_a_deleted_item_comes_back_as_restricted_as_it_was(api, load):
     assert api.get("/items/staff")["audiences"] == ["staff"]
 
 
+def test_a_deleted_message_comes_back_as_restricted_as_it_was(api, load):
+    load("news", mbox := "From ann Mon Jan  5 10:00:00 2026\nMessage-ID: <1@x>\nSubject: Plans\n\nText\n")
+    (item,) = api.top("ann")
+    api.post("/items", {"id": item, "audiences": ["staff"]})
+    api.delete(path("items", item))
+    load("news", mbox)
+    assert api.get(path("items", item))["audiences"] == ["staff"]
+
+
 def test_an_exports_items_and_users_are_left_to_restore(api, run, tmp_path):
     api.post("/feedback", {"user": "ann", "item": "tent", "rating": 5})
     run("export", tmp_path / "export")
@@ -54,6 +75,8 @@ def test_listed_alerts_are_imported_unchanged(api, load, run):
     specs = [{"query": "a", "examples": ["tent"], "threshold": 0.1}, {"learned": True}, {"query": "b", "topic": "t"}]
     api.post("/alerts", [{"user": "ann", "name": str(place)} | spec for place, spec in enumerate(specs)])
     assert "Took 0 of the 3" in load("alerts", run("alerts", "--json"))
+    load("alerts", '[{"user": "bob", "query": "c", "topic": "Physics"}]')
+    assert "topic" not in api.get("/users/bob/alerts/c")
 
 
 def test_a_dry_run_counts_topics(load):

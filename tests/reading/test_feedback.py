@@ -149,10 +149,10 @@ def test_zeros(feedback, options, rows, scale):
 def test_a_row_with_a_rating_and_an_event_gives_both(feedback):
     file = feedback("user,item,rating,event,value,id\na,x,4,Purchase,2,k\na,y,,view,,m\na,z,5,rating,,n\n")
     assert file.rows.select("item", "rating", "event", "value", "id").rows() == [
-        ("x", 4, None, None, "k:rating"),
-        ("x", None, "purchase", 2, "k"),
+        ("x", 4, None, None, "k"),
+        ("x", None, "purchase", 2, "k:purchase"),
         ("y", None, "view", None, "m"),
-        ("z", 5, None, None, "n:rating"),
+        ("z", 5, None, None, "n"),
     ]
 
 

@@ -41,13 +41,13 @@ def test_what_could_be_a_token(place):
 
 
 def test_an_alert_brings_one_copy_of_a_story_that_two_private_feeds_carry(service, api, publisher):
-    ann, story = api.as_user("ann"), {"title": "Comet", "link": "https://example.org/comet", "pubDate": time.time()}
+    ann, story = api.as_user("ann"), {"link": "https://example.org/comet", "pubDate": time.time()}
     ann.put("/users/ann/alerts/comets", {"query": "comet"})
-    for place in ("/one", "/two"):
-        subscribe(ann, "ann", publisher.feed(place, story))
+    for place, title in enumerate(("Comet", "COMET", "Another comet")):
+        subscribe(ann, "ann", publisher.feed(f"/{place}", story | {"title": title}))
     poll_all(service)
     route_pending(service)
-    assert (api.get("/status")["items"], len(ann.get("/users/ann/inbox")["items"])) == (2, 1)
+    assert (api.get("/status")["items"], len(ann.get("/users/ann/inbox")["items"])) == (3, 2)
 
 
 def test_a_redirect_to_a_secret_is_not_shown_to_users(service, api, publisher):

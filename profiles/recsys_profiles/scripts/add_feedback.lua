@@ -66,6 +66,15 @@ local function sift(log, is_whole, new, notes, notes_key, ids_key)
     end
   end
 
+  -- A file can correct a rating under an id that is taken, if it is newer or the stored one has that id.
+  local function is_correction(record, id)
+    local place = is_rating(record) and rated[record:sub(1, SUBJECT)]
+    if not place or place > count then return false end
+    local old = record_at(place)
+    local old_note = redis.call('HGET', notes_key, serial_of(old))
+    return time_of(record) > time_of(old) or old_note and cjson.decode(old_note).id == id
+  end
+
   local merged = mode == 'merge' and tonumber(redis.call('HGET', notes_key, merge_mark) or 0)
   for place = 1, size do
     local record = new:sub((place - 1) * RECORD + 1, place * RECORD)
@@ -73,9 +82,7 @@ local function sift(log, is_whole, new, notes, notes_key, ids_key)
     local content = record:sub(1, CONTENT)
     local take = not (merged and serial_of(record) <= merged)
     if take and note.id then
-      take = redis.call('SADD', ids_key, note.id) == 1
-      -- A file can correct a rating under its id. Its time is in the file, so a repeat can't pass for newer.
-      take = take or mode == 'import' and is_rating(record) and rated[record:sub(1, SUBJECT)] ~= nil
+      take = redis.call('SADD', ids_key, note.id) == 1 or mode == 'import' and is_correction(record, note.id)
     end
     if take and is_rating(record) then
       local subject = record:sub(1, SUBJECT)

@@ -3,6 +3,7 @@
 -- ARGV: for each user their id, and a JSON list of [item, entry, alerts' names, time, whether it is read, story].
 -- Returns the users who have channels to be told.
 local AT_ONCE = 2000 -- `unpack` takes only a few thousand
+local SAME_STORY = 3 * 86400 -- seconds, after which its link and title may well stand for something else
 
 local function add_pair(members, score, member)
   members[#members + 1], members[#members + 2] = score, member
@@ -14,11 +15,16 @@ local function add_all(key, members)
   end
 end
 
-local function is_news(matches, story, names)
-  if story == cjson.null then return true end
-  local new = 0
-  for _, name in ipairs(names) do new = new + redis.call('HSETNX', matches, 'story:' .. story .. ':' .. name, '1') end
-  return new > 0
+local function is_news(matches, story, names, time)
+  local is_new = story == cjson.null
+  for _, name in ipairs(is_new and {} or names) do
+    local field = 'story:' .. story .. ':' .. name
+    if time - tonumber(redis.call('HGET', matches, field) or 0) > SAME_STORY then
+      is_new = true
+      redis.call('HSET', matches, field, time)
+    end
+  end
+  return is_new
 end
 
 local to_tell = {}
@@ -31,7 +37,7 @@ for place = 0, #ARGV / 2 - 1 do
     local ordered, waiting = {}, {}
     for _, delivery in ipairs(cjson.decode(ARGV[2 * place + 2])) do
       local item, entry, names, time, is_read, story = unpack(delivery)
-      if is_news(matches, story, names) and redis.call('HSETNX', inbox, item, entry) == 1 then
+      if is_news(matches, story, names, time) and redis.call('HSETNX', inbox, item, entry) == 1 then
         serial = serial + 1
         local score = string.format('%d', serial) -- as text, since Redis is slow to print a Lua number
         add_pair(ordered, score, item)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import chain
@@ -79,10 +80,15 @@ def _route(service: Service, rows: Sequence[tuple[str, int, dict[str, Any]]]) ->
         for (place, (number, alert, score)), words in zip(found, words_of, strict=True):
             if number not in ended:
                 by_user[rows[place][0], alert.user].append((alert.name, words, score))
-        _deliver(service, by_user, {item: fields["story"] for item, _, fields in rows if "story" in fields})
+        _deliver(service, by_user, {item: _story(fields) for item, _, fields in rows if "story" in fields})
         if not matcher.ended(alerts):
             return
         met |= alerts
+
+
+def _story(fields: dict[str, Any]) -> str:
+    """With the title, since a link can be used again, and to miss an article is worse than to get it twice."""
+    return f"{fields['story']}{zlib.crc32(fields.get('title', '').casefold().encode()):x}"
 
 
 def _deliver(service: Service, by_user: Mapping[tuple[str, str], Sequence[Found]], stories: Mapping[str, str]) -> None:

@@ -84,8 +84,10 @@ def retry_channel(service: Service, user: str, channel_id: str, wish: Retry, cal
                 changes["place"] = min([place, *(entry.serial - 1 for entry in again)])
                 resent = {entry.item for entry in again}
                 pending = [item for item in pending if item not in resent]
-            elif "held" not in channel.fields and (past := [one for one in reversed(again) if one.serial <= place]):
-                changes["resent"] = now = time.time()
+            elif "held" not in channel.fields:
+                waiting, now = set(channel.fields.get("carried", ())), time.time()
+                past = [one for one in reversed(again) if one.serial <= place and one.item not in waiting]
+                changes |= {"resent": now} if past else {}
                 pending = list(dict.fromkeys(pending + select(service, channel, spec, past, 0, now)))
         _wake(service, service.store.channels.amend(channel, changes | {"pending": pending or None}))
 

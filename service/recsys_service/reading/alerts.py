@@ -41,7 +41,7 @@ _DIGEST = {
     "per_day": "perday maxperday",
 }
 ALERTS = Kind(_ALERT | _DIGEST, required=("user",))
-_TYPED = ("examples", "learned", "topic")  # as `recsys alerts --json` has them; in a sheet they may mean anything
+_LISTED = ("examples", "learned", "topic")  # as `recsys alerts --json` has them; elsewhere they may mean anything
 
 _BETWEEN_WORDS = re.compile(r"[|;\n]|,(?!\d)|(?<!\d),")  # a comma between digits marks decimals
 _WEIGHTED = re.compile(r"([^:=^]+)(?:[:=^]\s*([-+]?(?:\d+(?:[.,]\d+)?|\.\d+)))?")
@@ -60,9 +60,9 @@ def read_alerts(path: Path, options: ReadOptions) -> tuple[list[AlertRow], list[
     """The rows, all checked, and notes on how the file was read."""
     table = read_table(path, options, ALERTS)
     for column in table.others:
-        if column.header in _TYPED and column.grid.typed:
+        if column.header in _LISTED and column.grid.typed and "last_match" in (column.grid.headers or ()):
             table.take(column.header, column)
-    if not table.fields.keys() & {"query", "words", *_TYPED}:
+    if not table.fields.keys() & {"query", "words", *_LISTED}:
         raise InvalidInput(
             f"{table.file}: no column is known to hold a query or words: name it with --column query=HEADER"
         )

@@ -49,9 +49,8 @@ def read_feedback(path: Path, options: ReadOptions, scale: Scale | None = None) 
         scale = check_scale(column, rows["rating"], scale)
     if "id" in table.fields:
         _check_ids(table.fields["id"], rows)
-        if ("event" in table.fields or event) and not _is_our_export(table.fields["id"]):
-            rows = _with_rating_ids(table.fields["id"], rows)
-    _check_topics(table, rows)
+    if "topic" in table.fields:
+        _check_topics(rows)
     return FeedbackFile(_one_kind_a_row(rows), scale, table.describe())
 
 
@@ -154,31 +153,26 @@ def _check_ids(column: Column, rows: pl.DataFrame) -> None:
     again = ~pl.struct("user", "id").is_first_distinct() & pl.struct(pl.all()).is_first_distinct()
     reason = "is the id of other feedback from this user too: ignore the column with --column id="
     column.refuse(rows.select(again & _ID.is_not_null()).to_series(), reason)
-
-
-def _with_rating_ids(column: Column, rows: pl.DataFrame) -> pl.DataFrame:
-    """A row may gain its rating, or its event, only in a later file. So each has one id, whatever else is there."""
-    rating_id = pl.when(_RATING.is_not_null()).then(_ID + ":rating")
-    too_long = (rating_id.str.len_bytes() > MAX_ID_BYTES).fill_null(False)
+    too_long = _RATING.is_not_null() & (_event_id().str.len_bytes() > MAX_ID_BYTES)
     column.refuse(rows.select(too_long).to_series(), "is too long to be the id of both a rating and an event")
-    return rows.with_columns(rating_id=rating_id)
 
 
-def _check_topics(table: Table, rows: pl.DataFrame) -> None:
-    """The store would refuse them too, but only after it has begun to write."""
-    topics = (
-        rows.drop_nulls("topic").group_by("user").agg(pl.col("topic").n_unique()) if "topic" in table.fields else None
-    )
-    if topics is not None and (topics["topic"] > MAX_TOPICS).any():
+def _check_topics(rows: pl.DataFrame) -> None:
+    if (rows.drop_nulls("topic").group_by("user").agg(pl.col("topic").n_unique())["topic"] > MAX_TOPICS).any():
         raise InvalidInput(f"a user has more than {MAX_TOPICS:,} topics: is that column something else?")
+
+
+def _event_id() -> pl.Expr:
+    return _ID + ":" + _EVENT
 
 
 def _one_kind_a_row(rows: pl.DataFrame) -> pl.DataFrame:
     rated, acted = rows["rating"].is_not_null(), rows["event"].is_not_null()
-    if "rating_id" not in rows.columns and not (rated & acted).any():
+    if not (rated & acted).any():
         return rows if (rated | acted).all() else rows.filter(rated | acted)
     rows = rows.with_row_index()
-    own_id = pl.col("rating_id") if "rating_id" in rows.columns else _ID
-    ratings = rows.filter(rated).with_columns(event=pl.lit(None, pl.String), value=pl.lit(None, pl.Float64), id=own_id)
-    events = rows.filter(acted).with_columns(rating=pl.lit(None, pl.Float64))
-    return pl.concat([ratings, events]).sort("index", maintain_order=True).select(*SCHEMA)
+    ratings = rows.filter(rated).with_columns(event=pl.lit(None, pl.String), value=pl.lit(None, pl.Float64))
+    events = rows.filter(acted).with_columns(
+        rating=pl.lit(None, pl.Float64), id=pl.when(_RATING.is_null()).then(_ID).otherwise(_event_id())
+    )
+    return pl.concat([ratings, events]).sort("index", maintain_order=True).drop("index")

@@ -9,7 +9,6 @@ import polars as pl
 from pydantic import ValidationError
 
 from recsys.errors import InvalidInput
-from recsys_service.backup import files
 from recsys_service.fields import EPOCH, MICROSECOND
 from recsys_service.inputs import ItemInput, UserInput
 from recsys_service.reading.column import Column
@@ -32,21 +31,11 @@ class RecordFile(Generic[Record]):
 
 
 def read_items(path: Path, options: ReadOptions) -> RecordFile[ItemInput]:
-    _refuse_export(path)
     return _read(read_table(path, options, ITEMS, items_layout), options, ITEMS, ItemInput)
 
 
 def read_users(path: Path, options: ReadOptions) -> RecordFile[UserInput]:
-    _refuse_export(path)
     return _read(read_table(path, options, USERS, users_layout), options, USERS, UserInput)
-
-
-def _refuse_export(path: Path) -> None:
-    """Its deleted items would come to life, and its tokens' digests become attributes."""
-    if path.name in (files.ITEMS, files.USERS) and all(
-        path.with_name(one).exists() for one in (files.MANIFEST, files.INBOXES)
-    ):
-        raise InvalidInput(f"{path.name} is part of an export: load its folder with `recsys restore`")
 
 
 def _read(table: Table, options: ReadOptions, kind: Kind, model: type[Record]) -> RecordFile[Record]:

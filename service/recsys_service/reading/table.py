@@ -48,6 +48,8 @@ def read_table(path: Path, options: ReadOptions, kind: Kind, layout: Layout | No
     """`layout` tells the fields of a file that has no header from what its columns hold."""
     path, notes = Path(path), list[str]()
     try:
+        if path.suffix == ".jsonl":
+            _refuse_export(path)
         grid = read_grid(path, options, kind)
         if grid.headers is None:
             grid = find_table(grid, kind.also_named(options.columns), options.header, notes)
@@ -72,6 +74,14 @@ def read_table(path: Path, options: ReadOptions, kind: Kind, layout: Layout | No
                 reason = f"lies beyond the header's last column: put quotes around text that holds {grid.separator!r}"
                 column.refuse(column.cells.is_not_null(), reason)
     return table
+
+
+def _refuse_export(path: Path) -> None:
+    """Its deleted items would come to life, its tokens' digests become attributes, and its alerts lose fields."""
+    from recsys_service.backup.files import ALERTS, INBOXES, ITEMS, MANIFEST, USERS  # which load the importing code
+
+    if path.name in (ITEMS, USERS, ALERTS) and all(path.with_name(one).exists() for one in (MANIFEST, INBOXES)):
+        raise InvalidInput("it is part of an export: load its folder with `recsys restore`")
 
 
 def _listing(columns: list[Column]) -> str:
