@@ -20,12 +20,12 @@ from recsys.errors import NotFound
 from recsys.profiles import Profile
 from recsys.weighting import LIKED
 from recsys_profiles.tokens import FEED, Token
-from recsys_service import atom, declared, lists
+from recsys_service import atom, lists
 from recsys_service.callers import OPERATOR
 from recsys_service.feedback import add_feedback, newest_event
 from recsys_service.fields import DAY, Name
 from recsys_service.inputs import FeedbackInput, Input
-from recsys_service.items import is_shown_to
+from recsys_service.items import audiences_of, is_shown_to
 from recsys_service.list_options import ListOptions
 from recsys_service.readers import Reader
 from recsys_service.service import Service
@@ -128,7 +128,7 @@ def check_vote(service: Service, handle: str, item: str, signature: str) -> tupl
     """The feed and the item's title, if the link is one of ours. Such a link can't be used to read the feed."""
     token = service.store.tokens.by_handle(handle)
     if token and token.details["kind"] == FEED and hmac.compare_digest(signature.encode(), _sign(token, item).encode()):
-        fields, audiences = service.store.items.get(item) or {}, _audiences(service, token)
+        fields, audiences = service.store.items.get(item) or {}, audiences_of(service, token.user)
         return token, (is_shown_to(fields, audiences) and fields.get("title")) or "this article"
     raise NotFound("this link is not valid; its feed may have been revoked")
 
@@ -144,13 +144,9 @@ def vote(service: Service, token: Token, item: str, opinion: Vote) -> None:
         )
 
 
-def _audiences(service: Service, token: Token) -> tuple[str, ...]:
-    return declared.audiences(service.store.users.declared([token.user])[0])
-
-
 def _entries(service: Service, token: Token, base_url: str) -> Iterator[atom.Entry]:
     shown = token.details["entries"][-min(_SHOWN_DAYS * token.details["per_day"], _MOST_SHOWN) :][::-1]
-    audiences = _audiences(service, token)
+    audiences = audiences_of(service, token.user)
     for (item, added), fields in zip(shown, service.store.items.read([item for item, _ in shown]), strict=True):
         if not is_shown_to(fields, audiences):
             continue

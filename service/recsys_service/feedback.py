@@ -17,11 +17,10 @@ from recsys.scale import Scale
 from recsys_profiles.feedback import Addition, History, Note
 from recsys_profiles.names import MAX_EVENT_NUMBERS
 from recsys_profiles.records import NO_TIME, RECORD, Records
-from recsys_service import declared
 from recsys_service.callers import Caller
 from recsys_service.fields import format_time, from_cursor, now_microseconds, to_cursor, to_microseconds
 from recsys_service.inputs import FeedbackInput, VisitorFeedback
-from recsys_service.items import is_shown_to
+from recsys_service.items import VISIBILITY, audiences_of, is_shown_to
 from recsys_service.service import Service
 
 NOTED = ("id", "list_id")
@@ -72,7 +71,7 @@ def _add_known(service: Service, row: FeedbackInput, now: int, caller: Caller) -
         return -1
     if caller.user is not None:
         item = view.catalogue[view.catalogue.numbers[row.item]]
-        if not item.is_shown_to(_audiences(service, caller.user) if item.audiences else ()):
+        if not item.is_shown_to(audiences_of(service, caller.user) if item.audiences else ()):
             return -1
     events = {row.event: view.events.index(row.event)} if row.event else {}
     packed = as_records([row], view.catalogue.numbers, events, now).tobytes()
@@ -83,18 +82,14 @@ def _check_nothing_is_invented(
     service: Service, user: str, rows: Sequence[FeedbackInput], items: Mapping[str, int], events: Mapping[str, int]
 ) -> None:
     """Items and event names are everybody's, so a token can't add to them, nor learn which hidden ones there are."""
-    stored = service.store.items.read(list(items), ("audiences", "deleted", "hidden"))
-    audiences = _audiences(service, user) if any("audiences" in fields for fields in stored) else ()
+    stored = service.store.items.read(list(items), VISIBILITY)
+    audiences = audiences_of(service, user) if any("audiences" in fields for fields in stored) else ()
     shown = {item for item, fields in zip(items, stored, strict=True) if is_shown_to(fields, audiences)}
     for place, row in enumerate(rows):
         if row.item not in shown:
             raise InvalidInput(f"there is no item {row.item!r}", field="item", row=place)
         if row.event and row.event not in events and not _is_configured(service, row.event):
             raise InvalidInput(f"{row.event!r} is a new event name, which needs the key", field="event", row=place)
-
-
-def _audiences(service: Service, user: str) -> tuple[str, ...]:
-    return declared.audiences(service.store.users.declared([user])[0])
 
 
 def _is_configured(service: Service, event: str) -> bool:

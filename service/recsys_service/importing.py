@@ -17,7 +17,7 @@ from recsys_profiles.records import NO_TIME, RECORD
 from recsys_service.feedback import NOTED, number_events, number_topics
 from recsys_service.fields import MAX_ATTRIBUTES, now_microseconds
 from recsys_service.inputs import Change, ItemInput, UserInput
-from recsys_service.items import KEPT, RESTRICTIONS, archived
+from recsys_service.items import KEPT, VISIBILITY, archived, restrictions_left
 from recsys_service.service import Service
 
 Advance = Callable[[int], None]
@@ -74,7 +74,7 @@ def import_items(service: Service, items: Sequence[ItemInput], advance: Advance)
 
     def read(ids: Sequence[str]) -> list[dict[str, Any]]:
         known = [item for item, number in zip(ids, store.items.names.find(ids), strict=True) if number is not None]
-        rows = store.items.read(known, ("attributes", "published", "archived", "deleted", *RESTRICTIONS))
+        rows = store.items.read(known, ("attributes", "published", "archived", *VISIBILITY))
         stored = dict(zip(known, rows, strict=True))
         return [stored.get(item, {}) for item in ids]
 
@@ -83,8 +83,7 @@ def import_items(service: Service, items: Sequence[ItemInput], advance: Advance)
         for item, fields, old in _completed(part, read):
             is_undated = "published" not in old and "published" not in fields
             mark = {"archived": old.get("archived")} if is_undated else archived(old | fields, now)
-            restrictions = {name: old[name] for name in RESTRICTIONS if name in old and "deleted" in old}
-            changes.append((item, restrictions | fields | KEPT | mark))
+            changes.append((item, restrictions_left(old) | fields | KEPT | mark))
         return store.items.put(changes, now)
 
     return in_parts(_checked(items, read), write, advance)

@@ -19,7 +19,8 @@ KNOWN_BY = ("keys", "groups")
 """What the mark of a deleted article keeps, so that no feed brings it back."""
 
 RESTRICTIONS = ("audiences", "hidden")
-"""A mark keeps these too, for a file that brings the item back and says nothing of them."""
+VISIBILITY = (*RESTRICTIONS, "deleted")
+"""All that `is_shown_to` reads."""
 
 KEPT: dict[str, Any] = {"kept": True, "lapsed": None, "archived": None}
 """Goes with all that we are given, which never expires, even where a source brought the item first."""
@@ -44,12 +45,21 @@ def archived(fields: Mapping[str, Any], now: int) -> dict[str, Any]:
 def get_item(service: Service, item: str, caller: Caller) -> dict[str, Any]:
     fields = service.store.items.get(item)
     if fields is not None and caller.user is not None:
-        if not is_shown_to(fields, declared.audiences(service.store.users.declared([caller.user])[0])):
+        if not is_shown_to(fields, audiences_of(service, caller.user)):
             raise no_such_item(item)
         fields.pop("audiences", None)
     if fields is None:
         raise no_such_item(item)
     return as_given(item, {name: value for name, value in fields.items() if name not in _INTERNAL})
+
+
+def audiences_of(service: Service, user: str) -> tuple[str, ...]:
+    return declared.audiences(service.store.users.declared([user])[0])
+
+
+def restrictions_left(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Those in a deleted item's mark, for a file that brings it back and says nothing of them."""
+    return {name: stored[name] for name in RESTRICTIONS if name in stored} if "deleted" in stored else {}
 
 
 def is_shown_to(fields: Mapping[str, Any], audiences: Iterable[str]) -> bool:

@@ -49,9 +49,8 @@ def test_the_bytes_of_format_1(service, raw_redis):
 
 ROWS = st.fixed_dictionaries(
     {"item": st.sampled_from("abc"), "time": st.integers(1, 4)},
-    optional={"topic": st.sampled_from("st"), "id": st.sampled_from("12")},
+    optional={"topic": st.sampled_from("st"), "id": st.sampled_from("12345")},
 ).flatmap(lambda row: st.sampled_from([{"rating": 1}, {"rating": 5}, {"event": "click"}]).map(row.__or__))
-ROWS = ROWS.map(lambda row: row | {"id": row["id"] + row["item"]} if "id" in row else row)
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -69,6 +68,10 @@ def test_the_log_follows_the_rules_however_writes_are_batched(service, steps):
             feedback.remove_feedback(service, "ann", step)
             expected = [row for row in expected if row["item"] != step]
             continue
+        items = {}
+        for row in step:  # one batch can't have an id for two items, though two batches can
+            if "id" in row and items.setdefault(row["id"], row["item"]) != row["item"]:
+                del row["id"]
         add(service, *step)
         for row in step:
             if "id" in row and row["id"] in ids:

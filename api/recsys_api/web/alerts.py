@@ -15,6 +15,7 @@ from recsys_service.alerts.specs import AlertInput
 from recsys_service.articles.subscriptions import list_subscriptions
 from recsys_service.delivery import channels
 from recsys_service.inputs import checked
+from recsys_service.readers import Reader
 
 router = Pages("reader")
 
@@ -63,7 +64,7 @@ def save_alert(visit: Visit) -> Response:
 
 @router.post("/alerts/preview")
 def preview_alert(visit: Visit) -> Response:
-    return visit.page("alert_preview.html", **_preview(visit, alert_form.fields_of_form(visit.form)))
+    return visit.page("alert_preview.html", **_preview(visit, visit.reader(), alert_form.fields_of_form(visit.form)))
 
 
 @router.post("/alerts/pause")
@@ -85,7 +86,7 @@ def _editor(visit: Visit, fields: alert_form.Fields, *, is_new: bool, refusal: I
     catalogue = reader.view.catalogue
     shown = {catalogue.ids[item]: catalogue[item].title for item in reader.numbers(fields["examples"])}
     examples = {item: shown.get(item, "An item that is no longer shown") for item in fields["examples"]}
-    liked = [item for item in learned.recent_opinions(visit.reader()) if item["liked"]]
+    liked = [item for item in learned.recent_opinions(reader) if item["liked"]]
     topics = {topic["name"] for topic in interests.list_topics(service, user)}
     return visit.page(
         "alert_editor.html",
@@ -96,15 +97,14 @@ def _editor(visit: Visit, fields: alert_form.Fields, *, is_new: bool, refusal: I
         examples=examples | {item["id"]: item["title"] for item in liked[:_OFFERED_EXAMPLES]},
         sources={source["group"]: source["title"] or source["url"] for source in list_subscriptions(service, user)},
         topics=sorted(topics | set(filter(None, [fields["topic"]]))),
-        **_preview(visit, fields),
+        **_preview(visit, reader, fields),
     )
 
 
-def _preview(visit: Visit, fields: alert_form.Fields) -> dict[str, Any]:
+def _preview(visit: Visit, reader: Reader, fields: alert_form.Fields) -> dict[str, Any]:
     if alert_form.is_blank(fields):
         return {"found": None, "fault": None}
     try:
-        reader = visit.reader()
         spec = alert_form.spec_of(fields | {"examples": [one for one in fields["examples"] if reader.numbers([one])]})
         found = preview.preview_alert(visit.service, visit.user, spec, _PREVIEWED, visit.caller)
     except InvalidInput as error:

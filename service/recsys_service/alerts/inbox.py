@@ -8,11 +8,10 @@ from pydantic import Field
 
 from recsys.routing.highlights import excerpt
 from recsys_profiles.inboxes import Entry
-from recsys_service import declared
 from recsys_service.fields import MAX_BATCH_ROWS, Id, Name, Time, format_seconds, from_cursor, to_cursor
 from recsys_service.following import as_document
 from recsys_service.inputs import Input
-from recsys_service.items import as_given, is_shown_to
+from recsys_service.items import VISIBILITY, as_given, audiences_of, is_shown_to
 from recsys_service.list_options import MAX_PAGE
 from recsys_service.service import Service
 
@@ -52,10 +51,8 @@ def _count_unread(service: Service, user: str) -> int:
     store = service.store
     if not (count := store.inboxes.counts(user)[1]):
         return 0
-    doubtful = list(
-        filter(None, store.items.read(store.inboxes.newest_unread(user), ("audiences", "deleted", "hidden")))
-    )
-    audiences = declared.audiences(store.users.declared([user])[0]) if doubtful else ()
+    doubtful = [fields for fields in store.items.read(store.inboxes.newest_unread(user), VISIBILITY) if fields]
+    audiences = audiences_of(service, user) if doubtful else ()
     return max(count - sum(not is_shown_to(fields, audiences) for fields in doubtful), 0)
 
 
@@ -69,7 +66,7 @@ def find_entries(service: Service, user: str, wanted: InboxFilter, before: int |
 
 def with_items(service: Service, user: str, entries: Iterable[Entry]) -> Iterator[tuple[Entry, dict[str, Any]]]:
     """Each entry with its item's stored fields, less those that the user may no longer see."""
-    audiences, rest = declared.audiences(service.store.users.declared([user])[0]), iter(entries)
+    audiences, rest = audiences_of(service, user), iter(entries)
     while part := list(islice(rest, _AT_ONCE)):
         rows = zip(part, service.store.items.read([entry.item for entry in part]), strict=True)
         yield from (row for row in rows if is_shown_to(row[1], audiences))

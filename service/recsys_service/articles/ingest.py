@@ -17,7 +17,7 @@ from recsys_service.fields import (
     now_microseconds,
     to_microseconds,
 )
-from recsys_service.items import KEPT, RESTRICTIONS, archived
+from recsys_service.items import KEPT, archived, restrictions_left
 from recsys_service.service import Service
 from recsys_service.sources.articles import Article
 
@@ -65,7 +65,7 @@ def ingest(
             if not item and (linked := known.get(signs.link or "")):
                 item = linked if group_of(source or "") not in items[linked].get("groups", ()) else None
             stored = items[item := item or own_id]
-            restrictions = {name: stored[name] for name in RESTRICTIONS if name in stored and "deleted" in stored}
+            restrictions = {} if source else restrictions_left(stored)
             if stored.get("deleted") and (stored.get("forgotten") or not source):
                 stored = items[item] = {"keys": stored["keys"]} if "keys" in stored else {}
             change: dict[str, Any] = {}
@@ -78,7 +78,7 @@ def ingest(
                     change |= archived(change, now) if article.published else {"archived": True}
                 if "kept" not in stored:
                     change["audiences"] = [group_of(realm)] if realm else None
-                change |= {} if source else restrictions
+                change |= restrictions
                 if is_new:  # its link may be that of another entry, which is then another story
                     change["story"] = None if signs.link in known else signs.story
             elif began:

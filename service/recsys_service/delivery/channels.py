@@ -10,6 +10,7 @@ from pydantic import Field
 
 from recsys.errors import InvalidInput, NotFound
 from recsys_profiles.channels import Channel
+from recsys_profiles.inboxes import Entry
 from recsys_service.alerts.inbox import InboxFilter, find_entries
 from recsys_service.callers import OPERATOR, Caller
 from recsys_service.delivery.base import ChannelSpec
@@ -79,17 +80,26 @@ def retry_channel(service: Service, user: str, channel_id: str, wish: Retry, cal
                 raise InvalidInput("the channel is not failing, so there is nothing to skip", field="skip")
             pending = pending[1:]
         if wish.since:
-            again, place = list(find_entries(service, user, InboxFilter(since=wish.since))), channel.fields["place"]
-            if not (spec := spec_of(channel)).days:
-                changes["place"] = min([place, *(entry.serial - 1 for entry in again)])
-                resent = {entry.item for entry in again}
-                pending = [item for item in pending if item not in resent]
-            elif "held" not in channel.fields:
-                waiting, now = set(channel.fields.get("carried", ())), time.time()
-                past = [one for one in reversed(again) if one.serial <= place and one.item not in waiting]
-                changes |= {"resent": now} if past else {}
-                pending = list(dict.fromkeys(pending + select(service, channel, spec, past, 0, now)))
+            again = list(find_entries(service, user, InboxFilter(since=wish.since)))
+            pending, more = _sending_again(service, channel, again, pending)
+            changes |= more
         _wake(service, service.store.channels.amend(channel, changes | {"pending": pending or None}))
+
+
+def _sending_again(
+    service: Service, channel: Channel, again: list[Entry], pending: list[str]
+) -> tuple[list[str], dict[str, Any]]:
+    """What is then pending, and the other changes. One that gathers keeps its place, and so the day's own share."""
+    spec, place, now = spec_of(channel), channel.fields["place"], time.time()
+    if not spec.days:
+        resent = {entry.item for entry in again}
+        earliest = min([place, *(entry.serial - 1 for entry in again)])
+        return [item for item in pending if item not in resent], {"place": earliest}
+    waiting = set(channel.fields.get("carried", ()))
+    past = [one for one in reversed(again) if one.serial <= place and one.item not in waiting]
+    if "held" in channel.fields or not past:
+        return pending, {}
+    return list(dict.fromkeys(pending + select(service, channel, spec, past, 0, now))), {"resent": now}
 
 
 def retry_failing(service: Service) -> None:

@@ -52,7 +52,8 @@ class AlertImport:
         """Returns how many rows changed anything."""
         advance(self._count - len(self._new))
         for start in range(0, len(self._new), _AT_ONCE):
-            save_alerts(self._service, part := [row.alert for row in self._new[start : start + _AT_ONCE]], OPERATOR)
+            part = [row.alert for row in self._new[start : start + _AT_ONCE]]
+            save_alerts(self._service, part, OPERATOR, check=False)  # `_plan_alerts` has seen to the examples
             advance(len(part))
         for move in self._moves:
             self._move(move)
