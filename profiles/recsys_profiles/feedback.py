@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, compress, groupby
 from types import MappingProxyType
 from typing import Literal, NamedTuple
@@ -127,11 +128,17 @@ class FeedbackLogs:
         ]
 
 
+@cache
+def _shard_keys(shard: int) -> tuple[list[str], list[str]]:
+    """The keys that its users share, and how their own begin."""
+    shared = [keys.in_shard(shard, part) for part in ("receipt:", "users", "counts", "learners", "stale")]
+    return shared, keys.own_keys(shard, "", ("log", "notes", "ids"))
+
+
 def _as_part(shard: int, receipt: bytes, additions: Sequence[Addition], rows: int) -> Part:
-    shared = ("receipt:" + receipt.hex(), "users", "counts", "learners", "stale")
-    touched: list[Argument] = [keys.in_shard(shard, part) for part in shared]
+    (receipt_start, *shared), (log_start, notes_start, ids_start) = _shard_keys(shard)
+    touched: list[Argument] = [receipt_start + receipt.hex(), *shared]
     arguments: list[Argument] = [len(additions)]
-    log_start, notes_start, ids_start = keys.own_keys(shard, "", ("log", "notes", "ids"))
     for user, packed, notes in additions:
         touched += (log_start + user, notes_start + user, ids_start + user)
         arguments += (user, packed, orjson.dumps(notes, option=orjson.OPT_NON_STR_KEYS) if notes else b"")

@@ -26,6 +26,7 @@ RECORD = np.dtype(
         ("serial", "<u4"),  # rises with arrival, and is never used twice in one log
     ]
 )
+pack_record = struct.Struct("<IHHdqI").pack
 NO_TIME = -(2**63)
 
 Records = NDArray[Any]

@@ -16,7 +16,7 @@ from recsys.feedback import RATING
 from recsys.scale import Scale
 from recsys_profiles.feedback import Addition, History, Note
 from recsys_profiles.names import MAX_EVENT_NUMBERS
-from recsys_profiles.records import NO_TIME, RECORD, Records
+from recsys_profiles.records import NO_TIME, RECORD, Records, pack_record
 from recsys_service.callers import Caller
 from recsys_service.fields import format_time, from_cursor, now_microseconds, to_cursor, to_microseconds
 from recsys_service.inputs import FeedbackInput, VisitorFeedback
@@ -136,8 +136,8 @@ def as_records(
         kind, value = (events[row.event] + 1, row.value) if row.event else (RATING, row.rating)
         time = to_microseconds(row.time) if row.time else now
         topic = topics[place] if topics else 0
-        packed.append((items[row.item], kind, topic, math.nan if value is None else value, time, place + 1))
-    return np.array(packed, RECORD)
+        packed.append(pack_record(items[row.item], kind, topic, math.nan if value is None else value, time, place + 1))
+    return np.frombuffer(b"".join(packed), RECORD)
 
 
 def list_feedback(service: Service, user: str, n: int, cursor: str | None) -> dict[str, Any]:
