@@ -24,6 +24,7 @@ from recsys_service.schedule import reason_to_train, request_training
 from recsys_service.service import open_service
 from recsys_service.settings import Settings
 from recsys_workers.broker import connect_workers
+from recsys_workers.scheduler import _clock
 from tests.support import RedisServer, train
 
 
@@ -177,3 +178,14 @@ def test_a_command_waits_for_a_slot_that_is_half_moved(tmp_path, monkeypatch):
             patch.setattr(time, "sleep", lambda _: source.client.migrate("127.0.0.1", target.port, here, 0, 5000))
             assert connection.call("MGET", here, there) == [b"1", b"2"]
         connection.close()
+
+
+def test_a_tick_during_an_outage_logs_one_line(own_redis, open_another, caplog):
+    with _clock(open_another(redis_url=own_redis.url)) as clock:
+        ticker, producer = clock.scheduler, clock.scheduler.producer
+        own_redis.stop()
+        ticker.apply_entry(ticker.schedule["tick"], producer)
+    (record,) = [record for record in caplog.records if record.levelname in ("WARNING", "ERROR")]
+    assert record.getMessage().startswith("the workers can't be reached: Error")
+    assert "\n" not in record.getMessage()
+    assert not record.exc_info

@@ -52,6 +52,13 @@ def _clock(service: Service) -> Iterator[beat.Service]:
                 service.store.beat("scheduler", HEARTBEAT_SECONDS)
             return super().tick(*args, **kwargs)
 
+        def apply_async(self, *args: object, **kwargs: object) -> None:
+            """Celery would log two tracebacks for each tick of an outage."""
+            try:
+                super().apply_async(*args, **kwargs)
+            except beat.SchedulingError as error:
+                log.warning("the workers can't be reached: %s", error.__context__)
+
     app = make_celery(service)
     ticks = {"task": "recsys.tick", "schedule": TICK_SECONDS, "options": {"expires": HEARTBEAT_SECONDS}}
     app.conf.update(beat_schedule={"tick": ticks}, result_expires=None)
