@@ -107,3 +107,19 @@ def test_an_import_gives_each_call_few_users_even_of_one_shard(plain):
     batch = [Addition(user, np.array([(1, 1, 0, 1, 5, 1)], RECORD).tobytes()) for user in users]
     assert store.feedback.add(batch, 9, "import") == len(users) > 250
     assert calls(client) >= len(users) / 50
+
+
+def test_stories_are_remembered_for_three_days_and_then_cleared_away(service, raw_redis):
+    store, day = service.store, 86_400
+    store.users.change([("ann", {})])
+
+    def deliver(days, copy):
+        entries = [Entry(f"{copy} {at}", ["news"], [], 1, 1.8e9 + days[-1] * day) for at in range(20 * len(days))]
+        stories = [f"{own} {at}" for own in days for at in range(20)]
+        store.inboxes.deliver({"ann": entries}, {one.item: story for one, story in zip(entries, stories, strict=True)})
+
+    for today in range(50):
+        deliver([today], f"first {today}")
+    deliver([47, 48, 49], "again")
+    assert store.inboxes.matches([("ann", "news")])[0][0] == store.inboxes.counts("ann")[0] == 1000
+    assert raw_redis.hlen(keys.of_user("ann", "matches")) < 200

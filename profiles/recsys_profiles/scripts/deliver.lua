@@ -15,6 +15,15 @@ local function add_all(key, members)
   end
 end
 
+-- Each story that is noted clears a few old ones by chance, so their number stays in proportion to the recent ones.
+local function forget_old_stories(matches, now)
+  local sample = redis.call('HRANDFIELD', matches, '3', 'WITHVALUES')
+  for at = 1, #sample, 2 do
+    local field, time = sample[at], sample[at + 1]
+    if field:sub(1, 6) == 'story:' and now - time > SAME_STORY then redis.call('HDEL', matches, field) end
+  end
+end
+
 local function is_news(matches, story, names, time)
   local is_new = story == cjson.null
   for _, name in ipairs(is_new and {} or names) do
@@ -22,6 +31,7 @@ local function is_news(matches, story, names, time)
     if time - tonumber(redis.call('HGET', matches, field) or 0) > SAME_STORY then
       is_new = true
       redis.call('HSET', matches, field, time)
+      forget_old_stories(matches, time)
     end
   end
   return is_new
