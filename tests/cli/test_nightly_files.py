@@ -1,5 +1,7 @@
 """Files that overlap, as a shop's dumps do from one night to the next."""
 
+import json
+
 import pytest
 
 from tests.support import path
@@ -82,3 +84,19 @@ def test_listed_alerts_are_imported_unchanged(api, load, run):
 def test_a_dry_run_counts_topics(load):
     text = "user,item,topic\n" + "".join(f"ann,tent,t{number}\n" for number in range(1001))
     assert "1,000 topics" in load("feedback", text, "--dry-run", succeeds=False)
+
+
+@pytest.mark.parametrize("alerts", [[], [{"user": "ann", "name": "tents", "query": "tent"}]])
+def test_a_users_own_export_gives_only_feedback_and_alerts(api, load, alerts):
+    api.post("/feedback", [{"user": "ann", "item": "tent"} | one for one in ({"rating": 5}, {"event": "save"})])
+    for alert in alerts:
+        api.post("/alerts", alert)
+    export = json.dumps(api.get("/users/ann/export"))
+    for kind in ("users", "items"):
+        assert "one user's own export" in load(kind, export, succeeds=False)
+    assert "Took 0 of the 2" in load("feedback", export)
+    api.delete("/users/ann/feedback/tent")
+    load("feedback", export)
+    assert opinions(api) == ["5.0", "save"]
+    if alerts:
+        assert "Took 0 of the 1" in load("alerts", export)

@@ -40,7 +40,7 @@ _DIGEST = {
     "timezone": "timezone tz zone",
     "per_day": "perday maxperday",
 }
-ALERTS = Kind(_ALERT | _DIGEST, required=("user",))
+ALERTS = Kind(_ALERT | _DIGEST, required=("user",), own_data="alerts")
 _LISTED = ("examples", "learned", "topic")  # as `recsys alerts --json` has them; elsewhere they may mean anything
 
 _BETWEEN_WORDS = re.compile(r"[|;\n]|,(?!\d)|(?<!\d),")  # a comma between digits marks decimals

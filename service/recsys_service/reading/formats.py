@@ -37,7 +37,7 @@ def read_grid(path: Path, options: ReadOptions, kind: Kind) -> Grid:
     if re.match(r"\s*(```|<\?xml|<!doctype|<html|<table)", text, re.IGNORECASE):
         raise InvalidInput("it starts with HTML, XML or a Markdown code fence (```): save the table alone, as CSV")
     if not options.separator and JSON_START.match(text):
-        grid = read_json(text)
+        grid = read_json(text, kind)
     elif kind is FEEDBACK and (libraries := read_libraries(text)):
         grid = libraries
     else:

@@ -19,12 +19,14 @@ class Kind:
     """A kind of file: for each field the keys of its usual headers, as words, the likeliest first.
 
     With `open_ended`, other columns are kept too. A file whose header is `exported` is our own, and is taken as it is.
+    `own_data` names the list that holds such rows in a user's own export.
     """
 
     names: Mapping[str, str]
     required: tuple[str, ...]
     open_ended: bool = False
     exported: tuple[str, ...] = ()
+    own_data: str | None = None
 
     @cached_property
     def _fields(self) -> dict[str, str]:
@@ -69,7 +71,7 @@ _FEEDBACK = {
     "topic": "topic",
     "list_id": "listid",
 }
-FEEDBACK = Kind(_FEEDBACK, required=("user", "item"), exported=tuple(_FEEDBACK))
+FEEDBACK = Kind(_FEEDBACK, required=("user", "item"), exported=tuple(_FEEDBACK), own_data="feedback")
 
 ITEMS = Kind(
     {

@@ -12,17 +12,18 @@ import polars as pl
 
 from recsys.errors import InvalidInput
 from recsys_service.reading.grid import Grid, check_shape, count_from_one
+from recsys_service.reading.names import Kind
 
 _BETWEEN_OBJECTS = re.compile(r"(?:[\s,]+|(?:#|//).*)*+")
 JSON_START = re.compile(_BETWEEN_OBJECTS.pattern + r"""(\{\s*["'}]|\[\s*[\[\]{])""")
 
 
-def read_json(text: str) -> Grid:
+def read_json(text: str, kind: Kind) -> Grid:
     """One object a line, an array of objects, or such an array as the one list in an object."""
     found = list(_json_values(text))
     rows, lines = [row for row, _ in found], pl.Series([line for _, line in found], dtype=pl.Int64)
     description, unit = "JSON Lines", "line"
-    if len(rows) == 1 and (array := _array_in(rows[0])) is not None:
+    if len(rows) == 1 and (array := _array_in(rows[0], kind)) is not None:
         rows, lines, description, unit = array, count_from_one(len(array)), "a JSON array", "entry"
     for index, row in enumerate(rows):
         if not isinstance(row, dict):
@@ -61,7 +62,11 @@ def _json_values(text: str) -> Iterator[tuple[Any, int]]:
         yield value, line
 
 
-def _array_in(value: Any) -> list[Any] | None:
+def _array_in(value: Any, kind: Kind) -> list[Any] | None:
+    if isinstance(value, dict) and value.keys() >= {"exported", "profile", "feedback"}:
+        if not kind.own_data:
+            raise InvalidInput("it is one user's own export: only `recsys import feedback` and `alerts` read that")
+        value = value.get(kind.own_data)
     if isinstance(value, dict) and "id" not in value:
         arrays = [one for one in value.values() if isinstance(one, list) and one and isinstance(one[0], dict)]
         return arrays[0] if len(arrays) == 1 else None
