@@ -1,7 +1,7 @@
 """Writing checked files into the store. Importing the same rows again changes nothing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice, pairwise
 from typing import Any
@@ -12,9 +12,10 @@ import polars as pl
 from recsys.errors import InvalidInput
 from recsys.feedback import RATING
 from recsys.scale import Scale
-from recsys_profiles.feedback import Addition, Note
+from recsys_profiles.feedback import Addition, History, Note
+from recsys_profiles.names import MAX_EVENT_NAMES, MAX_TOPICS
 from recsys_profiles.records import NO_TIME, RECORD
-from recsys_service.feedback import NOTED, number_events, number_topics
+from recsys_service.feedback import NOTED, _is_configured, number_events, number_topics
 from recsys_service.fields import MAX_ATTRIBUTES, now_microseconds
 from recsys_service.inputs import Change, ItemInput, UserInput
 from recsys_service.items import KEPT, VISIBILITY, archived, restrictions_left
@@ -23,24 +24,36 @@ from recsys_service.service import Service
 Advance = Callable[[int], None]
 """Told how many more rows are done."""
 
+Write = Callable[[Advance], int]
+"""Writes rows that have been checked, and returns how many were new or different."""
+
 Read = Callable[[Sequence[str]], list[dict[str, Any]]]
 
 _ROWS_AT_ONCE = 50_000
 _CHANGES_AT_ONCE, _USERS_AT_ONCE = 2000, 200
 
 
+def check_room_for_names(service: Service, rows: pl.DataFrame) -> None:
+    """Refuse, without writing, event names and topics that would pass their limits with the stored ones."""
+    events = [name for name in rows["event"].unique().drop_nulls() if not _is_configured(service, name)]
+    new = service.store.feedback.events.find(events).count(None)
+    if new and (total := service.store.head().events + new) > MAX_EVENT_NAMES:
+        raise InvalidInput(f"there would be {total:,} event names, and the limit is {MAX_EVENT_NAMES:,}", field="event")
+    topics = dict(_topics_by_user(rows).iter_rows())
+    for user, history in _histories(service, list(topics)):
+        if len({*history.topics, *topics[user]}) > MAX_TOPICS:
+            raise InvalidInput(f"{user!r} would have more than {MAX_TOPICS:,} topics", field="topic")
+
+
 def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, advance: Advance) -> int:
     """`rows` are as `read_feedback` gives them, with ratings on `scale`. Returns how many were new."""
     store, now = service.store, now_microseconds()
     kept = _without_replaced(without_repeated_ids(_with_late_ratings(service, rows).with_row_index("row")))
-    topics = (
-        kept.filter(pl.col("topic").is_not_null()).group_by("user").agg(pl.col("topic").unique(maintain_order=True))
-    )
     kinds = _numbered(partial(number_events, service), kept["event"]) + 1
     if scale and (settled := service.keep_scale(scale)) != scale:
         raise InvalidInput(f"the rating scale has just become {settled}: import the file again")
     items = _numbered(store.items.names.intern, rows["item"]).gather(kept["row"])
-    kept = kept.with_columns(item=items, kind=kinds.fill_null(0), topic=_topic_numbers(service, kept, topics))
+    kept = kept.with_columns(item=items, kind=kinds.fill_null(0), topic=_topic_numbers(service, kept))
     advance(len(rows) - len(kept))
 
     users = kept.select("user").with_row_index("place").group_by("user", maintain_order=True).agg("place")
@@ -68,8 +81,7 @@ def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, a
     return taken
 
 
-def import_items(service: Service, items: Sequence[ItemInput], advance: Advance) -> int:
-    """Returns how many items are new or different."""
+def prepare_items(service: Service, items: Sequence[ItemInput]) -> Write:
     store, now = service.store, now_microseconds()
 
     def read(ids: Sequence[str]) -> list[dict[str, Any]]:
@@ -86,10 +98,10 @@ def import_items(service: Service, items: Sequence[ItemInput], advance: Advance)
             changes.append((item, restrictions_left(old) | fields | KEPT | mark))
         return store.items.put(changes, now)
 
-    return in_parts(_checked(items, read), write, advance)
+    return partial(in_parts, _checked(items, read), write)
 
 
-def import_users(service: Service, users: Sequence[UserInput], advance: Advance) -> int:
+def prepare_users(service: Service, users: Sequence[UserInput]) -> Write:
     store = service.store
 
     def write(part: Sequence[Change]) -> int:
@@ -97,7 +109,7 @@ def import_users(service: Service, users: Sequence[UserInput], advance: Advance)
         store.alerts.make_stale(*(user for user, _ in part))
         return changed
 
-    return in_parts(_checked(users, store.users.declared), write, advance)
+    return partial(in_parts, _checked(users, store.users.declared), write)
 
 
 def _checked(rows: Iterable[ItemInput | UserInput], read: Read) -> Iterable[Change]:
@@ -191,7 +203,18 @@ def _numbered(intern: Callable[[list[str]], list[int]], column: pl.Series) -> pl
     return column.replace_strict(distinct, numbers, default=None, return_dtype=pl.Int32)
 
 
-def _topic_numbers(service: Service, rows: pl.DataFrame, topics: pl.DataFrame) -> pl.Series | pl.Expr:
+def _histories(service: Service, users: Sequence[str]) -> Iterator[tuple[str, History]]:
+    for start in range(0, len(users), _USERS_AT_ONCE):
+        part = users[start : start + _USERS_AT_ONCE]
+        yield from zip(part, service.store.feedback.histories(part), strict=True)
+
+
+def _topics_by_user(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.drop_nulls("topic").group_by("user").agg(pl.col("topic").unique(maintain_order=True))
+
+
+def _topic_numbers(service: Service, rows: pl.DataFrame) -> pl.Series | pl.Expr:
+    topics = _topics_by_user(rows)
     if topics.is_empty():
         return pl.lit(0)
     numbers = [number for user, names in topics.iter_rows() for number in number_topics(service, user, names)]

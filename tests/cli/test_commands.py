@@ -3,7 +3,7 @@ import json
 import pytest
 
 from recsys.errors import InvalidInput
-from recsys_service.importing import import_items
+from recsys_service.importing import prepare_items
 from recsys_service.inputs import ItemInput
 from tests.support import two_tastes
 
@@ -95,5 +95,5 @@ def test_too_many_attributes_with_the_stored_ones_are_refused_before_anything_is
     api.post("/items", {"id": "full", "attributes": dict.fromkeys(map(str, range(500)), 1)})
     rows = [ItemInput(id=item, attributes={"price": 1}) for item in [*range(2500), "full"]]
     with pytest.raises(InvalidInput, match="'full' would have more than 500"):
-        import_items(service, rows, int)
+        prepare_items(service, rows)(int)
     assert api.get("/status")["items"] == 1

@@ -81,9 +81,28 @@ def test_listed_alerts_are_imported_unchanged(api, load, run):
     assert "topic" not in api.get("/users/bob/alerts/c")
 
 
-def test_a_dry_run_counts_topics(load):
-    text = "user,item,topic\n" + "".join(f"ann,tent,t{number}\n" for number in range(1001))
-    assert "1,000 topics" in load("feedback", text, "--dry-run", succeeds=False)
+@pytest.mark.parametrize("flags", [["--dry-run"], []])
+@pytest.mark.parametrize("field", ["event", "topic"])
+def test_names_are_counted_with_the_stored_ones_before_anything_is_written(api, load, field, flags):
+    def rows(item, numbers):
+        return f"user,item,{field}\n" + "".join(f"ann,{item},name{number}\n" for number in numbers)
+
+    load("feedback", rows("tent", range(600)))
+    assert "1,000" in load("feedback", rows("stove", range(600, 1001)), *flags, succeeds=False)
+    assert api.get("/status")["items"] == 1
+    load("feedback", rows("stove", range(1000)), *flags)
+
+
+def test_a_built_in_event_is_taken_though_the_names_are_used_up(load):
+    load("feedback", "user,item,event\n" + "".join(f"ann,tent,name{number}\n" for number in range(1000)))
+    for _ in range(2):
+        load("feedback", "user,item,event\nann,tent,purchase\nann,tent,name1")
+
+
+@pytest.mark.parametrize("kind", ["items", "users"])
+def test_a_dry_run_counts_attributes_with_the_stored_ones(load, kind):
+    load(kind, json.dumps({"id": "full", "attributes": dict.fromkeys(map(str, range(500)), 1)}))
+    assert "more than 500 attributes" in load(kind, "id,price\nfull,1", "--dry-run", succeeds=False)
 
 
 @pytest.mark.parametrize("alerts", [[], [{"user": "ann", "name": "tents", "query": "tent"}]])

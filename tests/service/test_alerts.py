@@ -13,7 +13,7 @@ from recsys_service.alerts.routing import route_pending
 from recsys_service.articles.expiry import DAY, expire_articles
 from recsys_service.backup import export_store, read_manifest, restore_store
 from recsys_service.datasets import read_dataset
-from recsys_service.importing import import_items, import_users
+from recsys_service.importing import prepare_items, prepare_users
 from recsys_service.inputs import ItemInput, UserInput
 from tests.service.test_reading import articles
 from tests.support import poll_all, train
@@ -189,12 +189,12 @@ def test_since_finds_an_entry_that_was_written_before_a_slightly_older_one(servi
 def test_an_old_archive_floods_nobody(service, api, inbox):
     api.put("/users/ann/alerts/goats", {"query": "goat"})
     dates = {"old": datetime(1993, 4, 1, tzinfo=UTC), "new": datetime.now(UTC), "undated": None}
-    import_items(service, [ItemInput(id=name, text="goat", published=date) for name, date in dates.items()], int)
+    prepare_items(service, [ItemInput(id=name, text="goat", published=date) for name, date in dates.items()])(int)
     api.post("/items", {"id": "sent", "text": "goat", "published": "1993-04-01"})
     assert set(inbox()) == {"new", "undated", "sent"}
-    import_items(service, [ItemInput(id="old", attributes={"stock": 3})], int)
+    prepare_items(service, [ItemInput(id="old", attributes={"stock": 3})])(int)
     assert "old" not in inbox()
-    import_items(service, [ItemInput(id="old", published=datetime.now(UTC))], int)
+    prepare_items(service, [ItemInput(id="old", published=datetime.now(UTC))])(int)
     assert "old" in inbox()
 
 
@@ -312,7 +312,7 @@ def test_alerts_unlearn_a_removed_topic_and_learn_imported_likes(service, api, i
     api.delete("/users/ann/topics/baking")
     api.post("/items", {"id": "second", "text": "sourdough loaf"})
     assert list(inbox()) == ["first"]
-    import_users(service, [UserInput(id="ann", likes=["telescope"])], int)
+    prepare_users(service, [UserInput(id="ann", likes=["telescope"])])(int)
     api.post("/items", {"id": "third", "text": "a telescope"})
     assert list(inbox()) == ["third", "first"]
 

@@ -85,28 +85,29 @@ Loaded = tuple[Sequence[str], int, Callable[..., int]]
 
 
 def load_feedback(service: "Service", path: Path, options: "ReadOptions") -> Loaded:
-    from recsys_service.importing import import_feedback
+    from recsys_service.importing import check_room_for_names, import_feedback
     from recsys_service.reading.feedback import read_feedback
 
     file = read_feedback(path, options, service.scale(service.store.head()))
+    check_room_for_names(service, file.rows)
     scale = file.scale if file.rows["rating"].count() else None
     return file.notes, len(file.rows), partial(import_feedback, service, file.rows, scale)
 
 
 def load_items(service: "Service", path: Path, options: "ReadOptions") -> Loaded:
-    from recsys_service.importing import import_items
+    from recsys_service.importing import prepare_items
     from recsys_service.reading.records import read_items
 
     file = read_items(path, options)
-    return file.notes, len(file.rows), partial(import_items, service, file.rows)
+    return file.notes, len(file.rows), prepare_items(service, file.rows)
 
 
 def load_users(service: "Service", path: Path, options: "ReadOptions") -> Loaded:
-    from recsys_service.importing import import_users
+    from recsys_service.importing import prepare_users
     from recsys_service.reading.records import read_users
 
     file = read_users(path, options)
-    return file.notes, len(file.rows), partial(import_users, service, file.rows)
+    return file.notes, len(file.rows), prepare_users(service, file.rows)
 
 
 def run_import(

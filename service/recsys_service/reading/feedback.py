@@ -8,7 +8,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from recsys.errors import InvalidInput
 from recsys.scale import Scale
-from recsys_profiles.names import MAX_TOPICS
 from recsys_service.fields import MAX_EVENT_LENGTH, MAX_ID_BYTES, MAX_NAME_LENGTH, MAX_VALUE, Event
 from recsys_service.reading.column import NO_VALUE, Column
 from recsys_service.reading.layouts import feedback_layout
@@ -49,8 +48,6 @@ def read_feedback(path: Path, options: ReadOptions, scale: Scale | None = None) 
         scale = check_scale(column, rows["rating"], scale)
     if "id" in table.fields:
         _check_ids(table.fields["id"], rows)
-    if "topic" in table.fields:
-        _check_topics(rows)
     return FeedbackFile(_one_kind_a_row(rows), scale, table.describe())
 
 
@@ -155,11 +152,6 @@ def _check_ids(column: Column, rows: pl.DataFrame) -> None:
     column.refuse(rows.select(again & _ID.is_not_null()).to_series(), reason)
     too_long = _RATING.is_not_null() & (_event_id().str.len_bytes() > MAX_ID_BYTES)
     column.refuse(rows.select(too_long).to_series(), "is too long to be the id of both a rating and an event")
-
-
-def _check_topics(rows: pl.DataFrame) -> None:
-    if (rows.drop_nulls("topic").group_by("user").agg(pl.col("topic").n_unique())["topic"] > MAX_TOPICS).any():
-        raise InvalidInput(f"a user has more than {MAX_TOPICS:,} topics: is that column something else?")
 
 
 def _event_id() -> pl.Expr:
