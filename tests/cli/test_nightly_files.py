@@ -119,3 +119,30 @@ def test_a_users_own_export_gives_only_feedback_and_alerts(api, load, alerts):
     assert opinions(api) == ["5.0", "save"]
     if alerts:
         assert "Took 0 of the 1" in load("alerts", export)
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("feedback", "id,user,item,rating,event,value,date,time,topic\r\n"),
+        ("feedback", "user item"),
+        ("feedback", "Nightly dump\n\nUser-ID;ISBN;Stars\n;;\n"),
+        ("items", "id,title,tags,published,hidden,attributes,price\n"),
+        ("users", "id\n"),
+        ("alerts", "user,query,threshold,email,frequency\n"),
+        ("feedback", "[]"),
+        ("items", '{"items": []}'),
+        ("alerts", "[]"),
+    ],
+)
+def test_a_file_with_no_rows_imports_nothing(load, kind, text):
+    said = load(kind, text)
+    assert "Took 0 of the 0 rows" in said
+    assert "Every id" not in said
+
+
+def test_a_file_with_no_rows_needs_a_known_header(load):
+    for text in ("Kunde,Artikel", "user,Artikel", "Access denied", '{"error": "denied", "rows": []}'):
+        load("feedback", text, succeeds=False)
+    for text in ("Kunde,Artikel", "[]"):
+        load("feedback", text, "--column", "user=Kunde", "--column", "item=Artikel")

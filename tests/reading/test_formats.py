@@ -77,7 +77,6 @@ def test_every_form_gives_the_clean_files_rows(feedback, form):
     ("content", "message"),
     [
         ("", "is empty"),
-        (HEADER, "no rows"),
         (CLEAN + "ann,8,4,5,1700000000\n", "line 5, column 5.*beyond the header"),
         (CLEAN + 'ann,"8,4,1700000000\n', "line 5 opens a quote"),
         (HEADER + '"a\nb",1,4,\n\nann,2,x,\n', "line 5, column 'rating': 'x'"),

@@ -93,7 +93,7 @@ class Column:
         if not required:
             return ids.set(ids.str.contains(NO_VALUE).fill_null(False), None)
         refuse(distinct.str.contains(NO_VALUE), "stands for a missing id: fill it in, or remove the row")
-        if distinct.str.contains(r"^(0|[1-9]\d*)\.0$").all():
+        if len(distinct) and distinct.str.contains(r"^(0|[1-9]\d*)\.0$").all():
             self.notes.append(f"Every id in {self} ends in .0, which is dropped")
             return ids.str.strip_suffix(".0")
         return ids

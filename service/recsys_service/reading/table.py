@@ -1,8 +1,10 @@
 """A file as a table whose columns are matched with our fields. Every kind of import starts here."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import polars as pl
 
 from recsys.errors import InvalidInput
 from recsys_service.reading.column import Column
@@ -54,8 +56,10 @@ def read_table(path: Path, options: ReadOptions, kind: Kind, layout: Layout | No
         if grid.headers is None:
             grid = find_table(grid, kind.also_named(options.columns), options.header, notes)
         exact = grid.typed is not None or tuple(grid.headers or ()) == kind.exported != ()
-        if grid.lines.is_empty() and not exact:
-            raise InvalidInput("it has a header, but no rows")
+        if grid.headers == [] and grid.lines.is_empty():  # an empty JSON array names no columns, so none is wrong
+            cells = pl.DataFrame(schema=dict.fromkeys(kind.names, pl.String))
+            grid = replace(grid, cells=cells, headers=cells.columns)
+            options = replace(options, columns={})
         notes.insert(0, f"Read as {grid.description}" + (", with no header" if grid.headers is None else ""))
         columns = [Column(path.name, grid, index, exact, notes) for index in range(grid.cells.width)]
         table = Table(path.name, notes, list(columns))
