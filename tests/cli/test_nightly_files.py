@@ -146,3 +146,10 @@ def test_a_file_with_no_rows_needs_a_known_header(load):
         load("feedback", text, succeeds=False)
     for text in ("Kunde,Artikel", "[]"):
         load("feedback", text, "--column", "user=Kunde", "--column", "item=Artikel")
+
+
+def test_a_rating_off_the_scale_names_the_setting_that_widens_it(load):
+    load("feedback", "user,item,rating\nann,tent,4")
+    text = "user,item,rating\nann,stove,8"
+    assert "RECSYS_RATING_SCALE" in load("feedback", text, succeeds=False)
+    load("feedback", text, RECSYS_RATING_SCALE="1..10")

@@ -38,10 +38,14 @@ def check_scale(column: Column, ratings: pl.Series, scale: Scale | None) -> Scal
     """The scale that is given, or else the narrowest usual one that holds the ratings."""
     if not ratings.count():
         return scale
-    if scale:
-        column.refuse(~ratings.is_between(scale.low, scale.high), f"is outside the rating scale, {scale}")
-        return scale
     low, high = _range(ratings)
+    if scale:
+        column.refuse(
+            ~ratings.is_between(scale.low, scale.high),
+            f"is outside the rating scale, {scale} (the column runs from {low:g} to {high:g}): correct it, "
+            "or widen the scale with RECSYS_RATING_SCALE, which leaves the numbers of stored ratings as they are",
+        )
+        return scale
     for top in (5, 10):
         above = (ratings > top).sum()
         if 0 < above < 0.01 * ratings.count() or (above == 1 and ratings.count() > 3 and high > 2 * top):
