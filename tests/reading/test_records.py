@@ -116,3 +116,11 @@ def test_a_title_that_is_also_a_headers_name_stays_data(records):
     titles = ["Game", "Bell, Book, Candle", "Tea", "Jam"]
     content = "".join(f"{number}::{title}::Drama\n" for number, title in enumerate(titles))
     assert [item["title"] for item in records(content)] == titles
+
+
+def test_a_list_that_another_file_would_split_otherwise_is_noted(saved):
+    def notes(cells, **options):
+        return "\n".join(read_items(saved(f"id,groups\n1,Toys|Games\n2,{cells}"), ReadOptions(**options)).notes)
+
+    assert "'Home, Garden' at line 3" in notes('"Home, Garden"')
+    assert "--list-separator" not in notes('"Home, Garden"', list_separator="|") + notes('"Home, Garden|Toys"')

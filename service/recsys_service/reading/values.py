@@ -51,6 +51,8 @@ def read_lists(column: Column, options: ReadOptions, separators: str = "|;,") ->
     separator = options.list_separator or next((one for one in separators if any(one in text for text in texts)), None)
     if separator and texts:
         column.notes.append(f"Lists in {column} are split at {separator!r}")
+        if not options.list_separator:
+            _note_unsplit(column, values, separator, separators)
 
     def as_list(value: Any) -> Any:
         if isinstance(value, str):
@@ -59,6 +61,17 @@ def read_lists(column: Column, options: ReadOptions, separators: str = "|;,") ->
         return value if value is None or isinstance(value, list | dict) else [value]
 
     return [as_list(plain(value)) for value in values]
+
+
+def _note_unsplit(column: Column, values: list[Any], separator: str, separators: str) -> None:
+    any_separator = re.compile(f"[{re.escape(separators)}]")
+    for row, value in enumerate(values):
+        if isinstance(value, str) and separator not in value and any_separator.search(value):
+            column.notes.append(
+                f"{value[:40]!r} at {column.place(row)} stays whole, but a file with no {separator!r} in {column} "
+                f"would split it: give --list-separator {separator!r} with every file"
+            )
+            return
 
 
 def read_objects(column: Column) -> list[dict[str, Any] | None]:
