@@ -109,3 +109,10 @@ def test_it_imports_nothing_of_the_service_and_no_numerical_library():
         [sys.executable, "-c", "import recsys_client, sys; print(*sys.modules)"], text=True
     )
     assert not {"numpy", "recsys", "pydantic"} & set(loaded.split())
+
+
+@pytest.mark.parametrize("call", [Client.recommend, Client.similar])
+def test_more_ids_than_a_url_holds_are_refused_clearly(client, call):
+    with pytest.raises(ApiError, match="fewer ids in `exclude`") as refusal:
+        call(client, "a", exclude=range(10_000))
+    assert refusal.value.status == 414

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from http import HTTPStatus
 from typing import Any, Self, Unpack, cast
 from urllib.parse import quote
 
@@ -9,7 +10,7 @@ import httpx
 
 from recsys_client.batches import Batch, Row
 from recsys_client.shapes import Feedback, Id, Item, ListOptions, Page, RankedItem
-from recsys_client.transport import encode, send
+from recsys_client.transport import ApiError, encode, send
 
 
 class Client:
@@ -74,7 +75,11 @@ class Client:
     ) -> Any:
         """Any call under /v1, with each part of its path apart. A POST is tried again only if it `is_safe`."""
         retries = self._retries if is_safe or method.upper() != "POST" else 0
-        return send(self._http, method, _url(path), None if body is None else encode(body), query or {}, retries)
+        try:
+            return send(self._http, method, _url(path), None if body is None else encode(body), query or {}, retries)
+        except httpx.InvalidURL as error:  # all its parts are escaped, so only its length can be wrong
+            advice = "a URL holds at most 65,535 bytes: give fewer ids in `exclude` or `context`, or shorter options"
+            raise ApiError(advice, HTTPStatus.REQUEST_URI_TOO_LONG.value) from error
 
     def _batch(self, route: str, encode_row: Callable[[Row], bytes]) -> Batch[Row]:
         return Batch(encode_row, lambda rows: send(self._http, "POST", route, rows, {}, self._retries)["new"])
