@@ -1,6 +1,5 @@
 """Writing checked files into the store. Importing the same rows again changes nothing."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice, pairwise
@@ -31,6 +30,7 @@ Read = Callable[[Sequence[str]], list[dict[str, Any]]]
 
 _ROWS_AT_ONCE = 50_000
 _CHANGES_AT_ONCE, _USERS_AT_ONCE = 2000, 200
+_LATE_RATING = ":rating"
 
 
 def check_room_for_names(service: Service, rows: pl.DataFrame) -> None:
@@ -48,7 +48,7 @@ def check_room_for_names(service: Service, rows: pl.DataFrame) -> None:
 def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, advance: Advance) -> int:
     """`rows` are as `read_feedback` gives them, with ratings on `scale`. Returns how many were new."""
     store, now = service.store, now_microseconds()
-    kept = _without_replaced(without_repeated_ids(_with_late_ratings(service, rows).with_row_index("row")))
+    kept, replaced = _split_off_replaced(without_repeated_ids(_with_late_ratings(service, rows).with_row_index("row")))
     kinds = _numbered(partial(number_events, service), kept["event"]) + 1
     if scale and (settled := service.keep_scale(scale)) != scale:
         raise InvalidInput(f"the rating scale has just become {settled}: import the file again")
@@ -78,6 +78,7 @@ def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, a
         ]
         taken += store.feedback.add(additions, now, "import")
         advance(int(starts[last] - starts[first]))
+    _take_ids(service, replaced)  # or an older file would bring them back
     return taken
 
 
@@ -154,30 +155,48 @@ def in_parts(changes: Iterable[Change], write: Callable[[Sequence[Change]], int]
 
 
 def _with_late_ratings(service: Service, rows: pl.DataFrame) -> pl.DataFrame:
-    """A row with both gives its id to the rating, and `ID:EVENT` to the event. If the event came alone before, it has
-    that id already, so its second one is marked as taken and the rating gets another.
+    """A row gives its id to its rating, and `ID:EVENT` to an event beside that. If the event came alone before, it has
+    the row's id already, so its second one is marked as taken and the rating gets another.
     """
-    if not rows["id"].count():
+    own_id, is_rating = pl.col("id"), pl.col("rating").is_not_null()
+    rated = rows.select("user", "id").filter(rows["rating"].is_not_null()).drop_nulls().group_by("user").agg("id")
+    if not rows["event"].count():  # spares a store of ratings alone the reading of all its notes
+        rated = rated.filter(_have_events(service, rated["user"].to_list()))
+    late = [
+        {"user": user, "id": one}
+        for (user, history), ids in zip(_histories(service, rated["user"].to_list()), rated["id"], strict=True)
+        if (held := _ids_first_given_to_events(history))
+        for one in held.intersection(ids)
+    ]
+    if not late:
         return rows
-    own_id, logs = pl.col("id"), service.store.feedback
-    is_pair = pl.col("rating").is_not_null() & (own_id.shift(-1) == own_id + ":" + pl.col("event").shift(-1))
-    is_pair &= pl.col("user").shift(-1) == pl.col("user")
-    pairs = rows.select("user", "id", second=own_id.shift(-1), place=pl.row_index()).filter(
-        rows.select(is_pair).to_series()
-    )
-    by_user, late = pairs.rows_by_key("user"), []
-    for start in range(0, len(users := list(by_user)), _USERS_AT_ONCE):
-        taken, part = defaultdict(list), users[start : start + _USERS_AT_ONCE]
-        for user, history in zip(part, logs.histories(part), strict=True):
-            events = history.records["serial"][history.records["kind"] != RATING].tolist()
-            held = {history.notes.get(serial, {}).get("id") for serial in events}
-            for first, second, place in by_user[user]:
-                if first in held:
-                    taken[user].append(second)
-                    late.append(place)
-        logs.take_ids(taken)
-    renamed = pl.when(pl.row_index().is_in(late)).then(own_id + ":rating").otherwise(own_id)
-    return rows.with_columns(id=renamed) if late else rows
+    row_id = own_id.str.strip_suffix(":" + pl.col("event").fill_null(""))
+    row_id = pl.when(is_rating).then(own_id).otherwise(row_id)
+    is_late = pl.struct("user", id=row_id).is_in(pl.Series(late).implode())
+    _take_ids(service, rows.filter(is_late & ~is_rating))
+    return rows.with_columns(id=pl.when(is_late & is_rating).then(own_id + _LATE_RATING).otherwise(own_id))
+
+
+def _have_events(service: Service, users: Sequence[str]) -> pl.Series:
+    parts = (users[start : start + _USERS_AT_ONCE] for start in range(0, len(users), _USERS_AT_ONCE))
+    logs = (log for part in parts for log in service.store.feedback.logs(part))
+    return pl.Series([bool((log["kind"] != RATING).any()) for log in logs], dtype=pl.Boolean)
+
+
+def _ids_first_given_to_events(history: History) -> set[str]:
+    """A late rating shows it too, where its event has been removed."""
+    events = set(history.records["serial"][history.records["kind"] != RATING].tolist())
+    ids = ((serial, note["id"]) for serial, note in history.notes.items() if "id" in note)
+    return {
+        own if serial in events else own.removesuffix(_LATE_RATING)
+        for serial, own in ids
+        if serial in events or own.endswith(_LATE_RATING)
+    }
+
+
+def _take_ids(service: Service, rows: pl.DataFrame) -> None:
+    for part in rows.drop_nulls("id").group_by("user").agg("id").iter_slices(_USERS_AT_ONCE):
+        service.store.feedback.take_ids(dict(part.iter_rows()))
 
 
 def without_repeated_ids(rows: pl.DataFrame) -> pl.DataFrame:
@@ -187,14 +206,14 @@ def without_repeated_ids(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(pl.col("id").is_null() | pl.struct("user", "id").is_first_distinct())
 
 
-def _without_replaced(rows: pl.DataFrame) -> pl.DataFrame:
+def _split_off_replaced(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Keep the newest rating of each item, where the later row wins a tie."""
     subject = pl.struct("user", "item", "topic")
     ratings = rows.filter(pl.col("rating").is_not_null())
     if ratings.select(subject.hash().n_unique()).item() == len(ratings):
-        return rows
+        return rows, rows.clear()
     replaced = ratings.sort("time", "row").filter(~subject.is_last_distinct())
-    return rows.join(replaced, on="row", how="anti", maintain_order="left")
+    return rows.join(replaced, on="row", how="anti", maintain_order="left"), replaced
 
 
 def _numbered(intern: Callable[[list[str]], list[int]], column: pl.Series) -> pl.Series:

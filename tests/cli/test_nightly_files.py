@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from recsys_service.feedback import remove_feedback
 from tests.support import path
 
 
@@ -153,3 +154,36 @@ def test_a_rating_off_the_scale_names_the_setting_that_widens_it(load):
     text = "user,item,rating\nann,stove,8"
     assert "RECSYS_RATING_SCALE" in load("feedback", text, succeeds=False)
     load("feedback", text, RECSYS_RATING_SCALE="1..10")
+
+
+@pytest.mark.parametrize(("unrated", "flags"), [("0", ["--zeros", "unrated"]), ("", ["--event", "read"])])
+def test_a_rating_can_follow_the_event_that_stood_for_it(api, load, unrated, flags):
+    for rating in (unrated, 4, 2, unrated):
+        load("feedback", f"id,user,item,rating\no6,ann,tent,{rating}", *flags, RECSYS_RATING_SCALE="1..5")
+    assert opinions(api) == ["2.0", "read"]
+
+
+def test_a_late_rating_is_corrected_after_its_event_is_removed(api, load, service):
+    for cells in ("purchase,", "purchase,4"):
+        load("feedback", f"id,user,item,event,rating\no6,ann,tent,{cells}")
+    remove_feedback(service, "ann", "tent", "purchase")
+    load("feedback", "id,user,item,event,rating\no6,ann,tent,purchase,2")
+    assert opinions(api) == ["2.0"]
+
+
+def test_a_rating_that_gave_way_within_its_file_does_not_come_back(api, load):
+    older = "id,user,item,rating,date\na,ann,tent,5,2026-01-05\n"
+    load("feedback", older + "b,ann,tent,2,2026-01-06")
+    api.delete("/users/ann/feedback/tent")
+    load("feedback", older)
+    assert opinions(api) == []
+
+
+def test_a_deleted_message_stays_hidden_however_often_files_hold_it(api, load):
+    load("news", mbox := "From ann Mon Jan  5 10:00:00 2026\nMessage-ID: <1@x>\nSubject: Plans\n\nText\n\n")
+    (item,) = api.top("ann")
+    api.post("/items", {"id": item, "audiences": ["staff"], "hidden": True})
+    api.delete(path("items", item))
+    for _ in range(2):
+        load("news", mbox * 2)
+        assert api.get(path("items", item)).items() >= {"audiences": ["staff"], "hidden": True}.items()
