@@ -22,7 +22,7 @@ from recsys.weighting import LIKED
 from recsys_profiles.tokens import FEED, Token
 from recsys_service import atom, lists
 from recsys_service.callers import OPERATOR
-from recsys_service.feedback import add_feedback, newest_event
+from recsys_service.feedback import add_feedback, newest_event, ratings_of, remove_feedback
 from recsys_service.fields import DAY, Name
 from recsys_service.inputs import FeedbackInput, Input
 from recsys_service.items import audiences_of, is_shown_to
@@ -135,13 +135,29 @@ def check_vote(service: Service, handle: str, item: str, signature: str) -> tupl
 
 def vote(service: Service, token: Token, item: str, opinion: Vote) -> None:
     """Pressing again adds nothing. Two presses at one moment see the same history, and so share an id."""
-    (history,), topic = service.store.feedback.histories([token.user]), token.details["topic"]
+    topic = token.details["topic"]
+    _remove_contrary_ratings(service, token.user, item, topic, opinion)
+    (history,) = service.store.feedback.histories([token.user])
     against = [name for name, weight in service.settings.event_weights.items() if weight < 0]
-    if newest_event(service, history, item, topic, ["like", "dislike", *against]) != opinion:
+    is_repeated = newest_event(service, history, item, topic, ["like", "dislike", *against]) == opinion
+    if not is_repeated or _is_disliked(Reader.of(service, token.user), item) != (opinion == "dislike"):
         press = "vote-" + hashlib.sha256(history.revision + repr((item, topic, opinion)).encode()).hexdigest()[:20]
         add_feedback(
             service, [FeedbackInput(user=token.user, item=item, event=opinion, topic=topic, id=press)], OPERATOR
         )
+
+
+def _remove_contrary_ratings(service: Service, user: str, item: str, topic: str | None, opinion: Vote) -> None:
+    """Models go by a rating whatever events follow it. A vote under one topic says nothing about another."""
+    liked = service.settings.weighting(service.store.head().scale).liked
+    for rated_under, rating in ratings_of(service, user, item).items():
+        if (topic is None or rated_under in (topic, "")) and (rating >= liked) != (opinion == "like"):
+            remove_feedback(service, user, item, "rating", rated_under)
+
+
+def _is_disliked(reader: Reader, item: str) -> bool:
+    profile = reader.profile()
+    return reader.view.catalogue.numbers.get(item, -1) in profile.items[profile.strengths < 0]
 
 
 def _entries(service: Service, token: Token, base_url: str) -> Iterator[atom.Entry]:

@@ -13,6 +13,7 @@ import pytest
 
 from recsys_api import replies
 from recsys_service import editions
+from recsys_service.readers import Reader
 from tests.support import titles, train
 
 WORDS = {
@@ -175,3 +176,33 @@ def test_a_vote_for_an_article_undoes_hiding_it(service, api):
     api.post("/feedback", {"user": "ann", "item": "a", "event": "hide"})
     editions.vote(service, feed, "a", "like")
     assert [row["event"] for row in api.feedback("ann")] == ["like", "hide", "like"]
+
+
+@pytest.mark.parametrize(("voted_under", "rated_under"), [(None, None), ("sky", "sky"), (None, "sky"), ("sky", None)])
+@pytest.mark.parametrize(("opinion", "rating"), [("like", 1), ("like", 3), ("dislike", 5)])
+def test_a_vote_overrules_an_earlier_rating(service, api, opinion, rating, voted_under, rated_under):
+    api.post("/users/ann/feeds", {"topic": voted_under})
+    (feed,) = service.store.tokens.of_kind("ann", "feed")
+    for _ in range(2):
+        api.post("/feedback", {"user": "ann", "item": "a", "rating": rating, "topic": rated_under})
+        editions.vote(service, feed, "a", opinion)
+        for topic in (None, voted_under):
+            (strength,) = Reader.of(service, "ann", topic).profile(topic).strengths
+            assert strength >= 1 if opinion == "like" else strength < 0
+
+
+def test_a_vote_keeps_the_ratings_that_agree_or_are_another_topics(service, api):
+    api.post("/users/ann/feeds", {"topic": "sky"})
+    given = {"sky": 5, "soup": 1}
+    api.post("/feedback", [{"user": "ann", "item": "a", "rating": given[topic], "topic": topic} for topic in given])
+    editions.vote(service, service.store.tokens.of_kind("ann", "feed")[0], "a", "like")
+    assert {row["topic"]: row["rating"] for row in api.feedback("ann") if "rating" in row} == given
+
+
+def test_a_vote_counts_again_after_the_opposite_under_a_topic(service, api):
+    api.post("/users/ann/feeds", {})
+    (feed,) = service.store.tokens.of_kind("ann", "feed")
+    for _ in range(2):
+        api.post("/feedback", {"user": "ann", "item": "a", "event": "dislike", "topic": "sky"})
+        editions.vote(service, feed, "a", "like")
+        assert Reader.of(service, "ann").profile().strengths[0] >= 1
