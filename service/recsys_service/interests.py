@@ -50,6 +50,10 @@ def list_topics(service: Service, user: str) -> list[dict[str, Any]]:
     ]
 
 
+def topic_names(service: Service, user: str) -> list[str]:
+    return [topic["name"] for topic in list_topics(service, user)]
+
+
 def put_topic(service: Service, user: str, name: str, topic: TopicChanges) -> dict[str, Any]:
     (declared,) = service.store.users.declared([user])
     given = {field: value or [] for field, value in topic.changes().items() if field != "name"}
@@ -61,7 +65,7 @@ def put_topic(service: Service, user: str, name: str, topic: TopicChanges) -> di
 
 def remove_topic(service: Service, user: str, name: str) -> None:
     """Its keywords go, and the feedback that was given under it."""
-    if name not in [topic["name"] for topic in list_topics(service, user)]:
+    if name not in topic_names(service, user):
         raise NotFound(f"the user has no topic {name!r}")
     (history,) = service.store.feedback.histories([user])
     if name in history.topics:

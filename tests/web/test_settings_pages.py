@@ -129,6 +129,24 @@ def test_a_webhooks_secret_and_a_feeds_address_are_shown_once(reader, api, publi
         assert reader.http.get(url).status_code == 404
 
 
+def test_feeds_and_alerts_say_when_what_they_follow_is_gone(reader, api):
+    reader.post("/me/topics", name="sky", likes="comet")
+    api.put("/users/ann/alerts/Sky", {"topic": "sky"})
+    api.put("/users/ann/alerts/All", {"learned": True})
+    for fields in ({"topic": "sky"}, {}, {"kind": "inbox", "alert": "Sky"}, {"kind": "inbox"}):
+        reader.post("/feeds", **fields)
+
+    def marks():
+        return [reader.get(path).texts(".rows .badge") for path in ("/feeds", "/alerts")]
+
+    assert marks() == [[], []]
+    reader.post("/me/topics/remove", name="sky")
+    assert marks() == [["No such topic"], ["No such topic"]]
+    reader.post("/me/topics", name="sky")
+    reader.post("/alerts/remove", name="Sky")
+    assert marks() == [["No such alert"], []]
+
+
 def test_a_reader_cannot_vouch_for_a_digests_address(open_another, sign_in):
     service = open_another(smtp_host="127.0.0.1", smtp_sender="news@example.org", public_url="http://testserver")
     reader, form = sign_in("ann", service), {"kind": "digest", "address": "ann@example.org", "frequency": "weekly"}

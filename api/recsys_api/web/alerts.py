@@ -29,6 +29,7 @@ def list_alerts(visit: Visit) -> Response:
         "alerts.html",
         alerts=[alert | {"form": alert_form.fields_of_alert(alert)} for alert in sorted(alerts, key=_by_name)],
         channels=channels.list_channels(visit.service, visit.user),
+        topics=interests.topic_names(visit.service, visit.user),
     )
 
 

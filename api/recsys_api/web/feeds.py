@@ -41,7 +41,7 @@ def _page(visit: Visit, made: dict[str, Any] | None = None) -> Response:
         "feeds.html",
         editions=editions.list_feeds(service, user),
         inboxes=inbox_feeds.list_feeds(service, user),
-        topics=[topic["name"] for topic in interests.list_topics(service, user)],
+        topics=interests.topic_names(service, user),
         names=sorted(service.store.alerts.numbers_of([user])[0], key=str.casefold),
         per_day=editions.FeedInput().per_day,
         made=made,
