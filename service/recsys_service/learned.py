@@ -113,7 +113,8 @@ def correct(service: Service, user: str, correction: Correction) -> None:
 def recent_opinions(reader: Reader, topic: str | None = None, about: str | None = None) -> list[dict[str, Any]]:
     """The items that the user rated, liked or disliked, newest first; with `about`, all that taught that label.
 
-    `about` is such as "tag: comedy", "author: le guin" or "colour: red".
+    `about` is such as "tag: comedy", "author: le guin" or "colour: red". An item that the user may no longer see
+    has no title, and no label finds it.
     """
     profile, texts, catalogue = reader.profile(topic), reader.view.texts, reader.view.catalogue
     is_wanted = ~np.isnan(profile.ratings) | (profile.strengths < 0) | (profile.strengths >= LIKED)
@@ -125,10 +126,11 @@ def recent_opinions(reader: Reader, topic: str | None = None, about: str | None 
         is_wanted = np.array([term in rows.row(place)[0] for place in range(len(profile.items))], np.bool_)
     columns = (column[is_wanted][::-1].tolist() for column in (profile.items, profile.ratings, profile.strengths))
     return [
-        _named(catalogue.ids[item], catalogue[item].title)
+        _named(catalogue.ids[item], catalogue[item].title if is_shown else None)
         | {"rating": None if np.isnan(rating) else rating, "liked": strength >= LIKED, "disliked": strength < 0}
+        | {"is_shown": is_shown}
         for item, rating, strength in zip(*columns, strict=True)
-        if _is_shown(reader, item)
+        if (is_shown := _is_shown(reader, item)) or not about
     ]
 
 

@@ -209,6 +209,23 @@ def test_what_was_learned_can_be_corrected(service, reader, api):
     assert api.get("/users/ann")["track_reading"] is False
 
 
+def test_a_rating_from_a_private_source_that_was_left_can_be_forgotten(service, reader, api, publisher):
+    reader.post("/sources", url=publisher.feed("/f", {"title": "Classified", "guid": "a", "category": "spies"}))
+    poll_all(service)
+    (item,), (source,) = api.top("ann"), api.get("/users/ann/subscriptions")["subscriptions"]
+    api.post("/feedback", {"user": "ann", "item": item, "rating": 5})
+    assert reader.get("/me/ratings", about="tag: spies").css(".opinions li")
+    reader.post(f"/sources/{source['id']}/remove")
+    assert not reader.get("/me/ratings", about="tag: spies").css(".opinions li")
+    assert not reader.get("/alerts/edit").css("[name=examples]")
+    for page in map(reader.get, ("/me", "/me/ratings")):
+        assert "classified" not in page.reply.text.lower()
+        assert (page.texts(".opinions .badge"), page.values(".opinions [name=item]", "value")) == (["★ 5"], [item])
+        assert not page.css(".opinions a")
+    reader.post("/me/ratings/forget", item=item)
+    assert not api.feedback("ann")
+
+
 def test_erasure_needs_the_word_and_ends_the_session(reader, api):
     api.post("/feedback", {"user": "ann", "item": "one", "rating": 5})
     assert reader.get("/me/download").reply.json()["feedback"][0]["item"] == "one"

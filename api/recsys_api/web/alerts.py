@@ -87,8 +87,8 @@ def _editor(visit: Visit, fields: alert_form.Fields, *, is_new: bool, refusal: I
     catalogue = reader.view.catalogue
     shown = {catalogue.ids[item]: catalogue[item].title for item in reader.numbers(fields["examples"])}
     examples = {item: shown.get(item, "An item that is no longer shown") for item in fields["examples"]}
-    liked = [item for item in learned.recent_opinions(reader) if item["liked"]]
-    topics = {topic["name"] for topic in interests.list_topics(service, user)}
+    liked = [item for item in learned.recent_opinions(reader) if item["liked"] and item["is_shown"]]
+    topics = set(interests.topic_names(service, user))
     return visit.page(
         "alert_editor.html",
         422 if refusal else 200,

@@ -1,5 +1,7 @@
 """What the service knows about the reader, and the ways to correct, download and erase it."""
 
+from typing import Any
+
 import orjson
 from fastapi import Response
 from pydantic import Field
@@ -13,6 +15,7 @@ from recsys_service import browsing, feedback, interests, learned, own_data, use
 from recsys_service.articles.subscriptions import list_subscriptions
 from recsys_service.entries import as_entries
 from recsys_service.inputs import Input, UserChanges, checked
+from recsys_service.readers import Reader
 
 router = Pages("reader")
 
@@ -49,7 +52,7 @@ def show_me(visit: Visit) -> Response:
         is_timed=browsing.tracks_reading(profile),
         mutes=interests.mutes_in(profile),
         sources={source["id"]: source["title"] or source["url"] for source in sources},
-        opinions=as_entries(service, reader, opinions[:_RECENT], topic),
+        opinions=_titled(visit, reader, opinions[:_RECENT], topic),
         opinion_count=len(opinions),
     )
 
@@ -61,10 +64,15 @@ def list_ratings(visit: Visit) -> Response:
     opinions = learned.recent_opinions(reader := visit.reader(topic), topic, about)
     end = start + _PAGE
     following = link("/me/ratings", topic=topic, about=about, start=end) if len(opinions) > end else None
-    shown = as_entries(visit.service, reader, opinions[start:end], topic)
+    shown = _titled(visit, reader, opinions[start:end], topic)
     return visit.page(
         "ratings.html", topic=topic, about=about, opinions=shown, total=len(opinions), following=following
     )
+
+
+def _titled(visit: Visit, reader: Reader, opinions: list[dict[str, Any]], topic: str | None) -> list[dict[str, Any]]:
+    titles = {entry["id"]: entry["title"] for entry in as_entries(visit.service, reader, opinions, topic)}
+    return [opinion | {"title": titles.get(opinion["id"])} for opinion in opinions]
 
 
 @router.post("/me/ratings/forget")
