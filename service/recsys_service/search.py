@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from recsys.arrays import Floats, Ints
-from recsys.catalogue import Selection
+from recsys.catalogue import Catalogue, Selection
 from recsys.profiles import Profile
 from recsys.ranking.cursor import MAX_DEPTH, decode_cursor, encode_cursor
 from recsys.ranking.recommender import AUTO, Seen
@@ -76,12 +76,14 @@ def search(service: Service, user: str, options: SearchOptions) -> dict[str, Any
     possible = possible[_newest_first(reader, items[possible])]
     relevance = lookup.bm25(possible)
     relevance = relevance / relevance.max() if relevance.any() else np.ones_like(relevance)
-    kept = (relevance >= options.min_relevance) & ~np.isin(items[possible], shown)
+    kept = (relevance >= options.min_relevance) & ~np.isin(items[possible], _with_copies(reader, shown))
     interest = _interest(reader, reader.profile(options.topic), items)
     ranked, to_read = tee(_ranked(items[possible][kept], relevance[kept], interest, options))
     n = min(options.n, MAX_DEPTH - len(shown))
     articles = _articles(service, reader, (one.number for one in islice(to_read, MAX_CHECKED)), n + 1)
-    hits = ((one, article) for article, one in zip(articles, ranked, strict=False) if query.score(article))
+    is_first_copy = _first_copies(reader.view.catalogue)
+    candidates = zip(articles, ranked, strict=False)
+    hits = ((one, article) for article, one in candidates if query.score(article) and is_first_copy(one.number))
     page = [(one.number, _entry(reader, query, one, article, options)) for one, article in islice(hits, n)]
     so_far = [*shown.tolist(), *(number for number, _ in page)]
     has_more = next(hits, None) is not None
@@ -103,7 +105,8 @@ def matching_items(service: Service, reader: Reader, query: Query, among: Ints, 
         articles = _articles(service, reader, iter(numbers.tolist()), n)
         return (int(number) for number, article in zip(numbers, articles, strict=True) if query.score(article))
 
-    found, doubtful = list(islice(matching(items[possible][:MAX_CHECKED]), n)), items[possible & ~certain]
+    stories = filter(_first_copies(reader.view.catalogue), matching(items[possible][:MAX_CHECKED]))
+    found, doubtful = list(islice(stories, n)), items[possible & ~certain]
     if len(found) < n and possible.sum() <= MAX_CHECKED:
         return found, len(found)
     sample = _sample(doubtful)
@@ -119,8 +122,19 @@ def _searched(service: Service, reader: Reader, options: SearchOptions) -> Ints:
         items = items[~np.isin(items, request.exclude)]
     if options.seen != "include":
         profile = reader.profile()
-        items = items[np.isin(items, profile.items[profile.acted]) == (options.seen == "only")]
+        seen = profile.items[profile.acted]
+        items = items[np.isin(items, seen) if options.seen == "only" else ~np.isin(items, _with_copies(reader, seen))]
     return items
+
+
+def _with_copies(reader: Reader, items: Ints) -> Ints:
+    return np.append(items, np.array(reader.view.catalogue.companions(items, ["story"]), np.int64))
+
+
+def _first_copies(catalogue: Catalogue) -> Callable[[int], bool]:
+    """A test that only the first item of each story passes."""
+    firsts: dict[str, int] = {}
+    return lambda item: not (story := catalogue[item].story) or firsts.setdefault(story, item) == item
 
 
 def _described(reader: Reader, selection: Selection) -> Ints:

@@ -82,3 +82,21 @@ def test_no_copy_of_a_refused_story_returns_under_a_topic(service, api, publishe
     poll_all(service)
     api.post("/feedback", {"user": "ann", "item": api.top("ann")[0], "event": event})
     assert api.top("ann", topic="any", seen=seen) == []
+
+
+def test_a_search_finds_one_copy_of_a_story(service, api, publisher):
+    for private in (True, False):
+        feed = publisher.feed(f"/{private}", entry("story"), entry(f"story-{private}"))
+        subscribe(api, "ann", feed, private=private)
+    poll_all(service)
+    hits = api.get("/users/ann/search", q="story")["items"]
+    assert sorted(hit["title"] for hit in hits) == ["story", "story-False", "story-True"]
+    page, paged = {"next": ""}, []
+    while page["next"] is not None:
+        page = api.get("/users/ann/search", q="story", n=1, **({"cursor": page["next"]} if paged else {}))
+        paged += page["items"]
+    assert paged == hits
+    assert len(api.post("/users/ann/preview", {"query": "story"})["items"]) == 3
+    (read,) = (hit["id"] for hit in hits if hit["title"] == "story")
+    api.post("/feedback", {"user": "ann", "item": read, "event": "click"})
+    assert len(api.get("/users/ann/search", q="story", seen="exclude")["items"]) == 2
