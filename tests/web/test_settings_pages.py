@@ -172,6 +172,17 @@ def test_sources_show_their_health_and_move_as_opml(service, reader, api, publis
     assert reader.post(f"/sources/{good}/remove").texts(".folder") == ["Broken 1"]
 
 
+def test_a_muted_source_says_so_and_can_be_unmuted(reader, api, publisher):
+    for place in ("/a", "/b"):
+        source = api.post("/users/ann/subscriptions", {"url": publisher.feed(place)})["subscriptions"][0]["id"]
+    api.post("/users/ann/mutes", {"source": source})
+    api.post("/users/ann/mutes", {"word": "soup"})
+    page = reader.get("/sources")
+    assert page.texts(".rows .badge") == page.texts(f"#source-{source} .badge") == ["Muted"]
+    page = reader.post(*page.values(".rows form[action*=mutes]", "action"))
+    assert (page.path, page.texts(".rows .badge")) == ("/sources", [])
+
+
 def test_saving_a_source_leaves_its_title_the_feeds_own(service, reader, api, publisher):
     source = api.post("/users/ann/subscriptions", {"url": publisher.feed("/f")})["subscriptions"][0]["id"]
     poll_all(service)

@@ -8,7 +8,7 @@ from recsys.errors import InvalidInput
 from recsys_api.routes.sources import OPML
 from recsys_api.web.pages import Pages, Visit
 from recsys_api.web.rendering import plural
-from recsys_service import learned
+from recsys_service import interests, learned
 from recsys_service.articles import lists_of_feeds, subscriptions
 from recsys_service.articles.subscriptions import SubscriptionInput
 from recsys_service.inputs import checked
@@ -70,11 +70,13 @@ def remove_source(visit: Visit, source: str) -> Response:
 
 def _page(visit: Visit, refusal: InvalidInput | None = None) -> Response:
     sources = subscriptions.list_subscriptions(visit.service, visit.user)
+    mutes = interests.list_mutes(visit.service, visit.user)
     return visit.page(
         "sources.html",
         422 if refusal else 200,
         sources=sources,
         folders=[(folder, list(own)) for folder, own in groupby(sources, lambda source: source["folder"])],
         shares={share["source"]: share for share in learned.liked_shares(visit.service, visit.user)},
+        mutes={mute["source"]: mute["id"] for mute in mutes if "source" in mute},
         refusal=refusal,
     )
