@@ -194,6 +194,16 @@ def test_saving_a_source_leaves_its_title_the_feeds_own(service, reader, api, pu
     assert (row["title"], row["folder"]) == ("Renamed", "News")
 
 
+def test_an_opml_file_fills_in_names_and_folders_but_replaces_none(reader, api, publisher):
+    named, bare = publisher.feed("/a"), publisher.feed("/b")
+    api.post("/users/ann/subscriptions", {"url": named, "title": "Mine", "folder": "Home"})
+    api.post("/users/ann/subscriptions", {"url": bare})
+    feeds = "".join(f'<outline text="Theirs" xmlUrl="{url}"/>' for url in (named, bare))
+    opml = f'<opml><body><outline text="Work">{feeds}</outline></body></opml>'
+    page = reader.post("/sources/import", files={"opml": ("a.opml", opml.encode())})
+    assert (page.texts(".folder"), page.texts(".rows h3")) == (["Home 1", "Work 1"], ["Mine", "Theirs"])
+
+
 def test_what_was_learned_can_be_corrected(service, reader, api):
     texts = {"one": "comet tail", "two": "comet dust", "three": "comet ice", "four": "garlic soup", "five": "a comet"}
     api.post("/items", [{"id": item, "text": text, "tags": [text[:5]]} for item, text in texts.items()])

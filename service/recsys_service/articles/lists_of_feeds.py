@@ -25,7 +25,7 @@ def import_opml(service: Service, user: str | None, data: bytes, caller: Caller)
     if user is None:
         taken = add_sources(service, [address for wish in wishes if (address := wish.address())])
     else:
-        taken = subscribe(service, user, wishes, caller)
+        taken = subscribe(service, user, wishes, caller, keep_labels=True)
     return {"subscriptions": taken, "skipped": skipped}
 
 

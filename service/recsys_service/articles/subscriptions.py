@@ -52,8 +52,10 @@ class SubscriptionInput(Input):
             raise ValueError(str(error)) from None
 
 
-def subscribe(service: Service, user: str, wishes: Sequence[SubscriptionInput], caller: Caller) -> list[dict[str, Any]]:
-    """Subscribing again changes the title, the folder, the password or the privacy that is given."""
+def subscribe(
+    service: Service, user: str, wishes: Sequence[SubscriptionInput], caller: Caller, *, keep_labels: bool = False
+) -> list[dict[str, Any]]:
+    """Subscribing again changes the password or privacy that is given, and unless `keep_labels` the title or folder."""
     store = service.store
     (declared,) = store.users.declared([user])
     held = members(declared, "subscription")
@@ -73,6 +75,8 @@ def subscribe(service: Service, user: str, wishes: Sequence[SubscriptionInput], 
         own.add(source, fields)
         given[source] = given.get(source, {}) | fields
         labels = wish.model_dump(include={"title", "folder"}, exclude_unset=True)
+        if keep_labels:
+            labels = {name: held.get(source, {}).get(name) or label for name, label in labels.items()}
         held[source] = {"since": time.time()} | held.get(source, {}) | labels
     new = {source: held[source] for source in given if source in held}
     replaced = {old: heir for old, heir in replaced.items() if old not in held}
