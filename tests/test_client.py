@@ -116,3 +116,13 @@ def test_more_ids_than_a_url_holds_are_refused_clearly(client, call):
     with pytest.raises(ApiError, match="fewer ids in `exclude`") as refusal:
         call(client, "a", exclude=range(10_000))
     assert refusal.value.status == 414
+
+
+def test_a_deletion_whose_reply_was_lost_is_no_failure(client, api, lost_replies):
+    token = ("users", "ann", "tokens", api.post("/users/ann/tokens", {})["id"])
+    lost_replies.append(httpx.ReadTimeout("lost"))
+    client.call("DELETE", *token)
+    assert not api.get("/users/ann/tokens")["tokens"]
+    lost_replies.append(httpx.ConnectError("never sent"))
+    with pytest.raises(ApiError, match="has no token"):
+        client.call("DELETE", *token)

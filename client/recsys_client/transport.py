@@ -12,6 +12,7 @@ from uuid import UUID
 import httpx
 
 _WORTH_RETRYING = {429, 502, 503, 504}
+_NEVER_SENT = httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 10.0
 
 
@@ -39,6 +40,7 @@ def encode(body: Any) -> bytes:
 def send(http: httpx.Client, method: str, path: str, body: bytes | None, query: Mapping[str, Any], retries: int) -> Any:
     """Only for calls that are safe to repeat, unless `retries` is 0."""
     attempt, parameters = 0, json.loads(encode({name: value for name, value in query.items() if value is not None}))
+    may_have_worked = False
     while True:
         pause = _FIRST_PAUSE * 2**attempt * random.uniform(0.5, 1)
         try:
@@ -46,11 +48,15 @@ def send(http: httpx.Client, method: str, path: str, body: bytes | None, query: 
         except httpx.TransportError as error:
             if attempt == retries:
                 raise ApiError(f"the service can't be reached: {error!r}") from error
+            may_have_worked |= not isinstance(error, _NEVER_SENT)
         else:
             if reply.is_success:
                 return reply.json() if reply.content else None
+            if reply.status_code == 404 and method.upper() == "DELETE" and may_have_worked:
+                return None
             if reply.status_code not in _WORTH_RETRYING or attempt == retries:
                 raise _refusal(reply)
+            may_have_worked |= reply.is_server_error
             if (wish := reply.headers.get("retry-after", "")).isdecimal():
                 pause = max(pause, int(wish))
         time.sleep(min(pause, _LONGEST_PAUSE))

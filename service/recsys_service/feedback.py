@@ -88,18 +88,18 @@ def _check_nothing_is_invented(
     for place, row in enumerate(rows):
         if row.item not in shown:
             raise InvalidInput(f"there is no item {row.item!r}", field="item", row=place)
-        if row.event and row.event not in events and not _is_configured(service, row.event):
+        if row.event and row.event not in events and not is_configured(service, row.event):
             raise InvalidInput(f"{row.event!r} is a new event name, which needs the key", field="event", row=place)
 
 
-def _is_configured(service: Service, event: str) -> bool:
+def is_configured(service: Service, event: str) -> bool:
     return event in service.settings.event_weights or event in service.settings.event_units
 
 
 def number_events(service: Service, names: Sequence[str]) -> list[int]:
     """Built-in and configured names get a number even when others have reached the limit."""
     events = service.store.feedback.events
-    events.intern([name for name in names if not _is_configured(service, name)])
+    events.intern([name for name in names if not is_configured(service, name)])
     return replace(events, limit=MAX_EVENT_NUMBERS).intern(names)
 
 

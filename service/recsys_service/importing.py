@@ -14,7 +14,7 @@ from recsys.scale import Scale
 from recsys_profiles.feedback import Addition, History, Note
 from recsys_profiles.names import MAX_EVENT_NAMES, MAX_TOPICS
 from recsys_profiles.records import NO_TIME, RECORD
-from recsys_service.feedback import NOTED, _is_configured, number_events, number_topics
+from recsys_service.feedback import NOTED, is_configured, number_events, number_topics
 from recsys_service.fields import MAX_ATTRIBUTES, now_microseconds
 from recsys_service.inputs import Change, ItemInput, UserInput
 from recsys_service.items import KEPT, VISIBILITY, archived, restrictions_left
@@ -35,7 +35,7 @@ _LATE_RATING = ":rating"
 
 def check_room_for_names(service: Service, rows: pl.DataFrame) -> None:
     """Refuse, without writing, event names and topics that would pass their limits with the stored ones."""
-    events = [name for name in rows["event"].unique().drop_nulls() if not _is_configured(service, name)]
+    events = [name for name in rows["event"].unique().drop_nulls() if not is_configured(service, name)]
     new = service.store.feedback.events.find(events).count(None)
     if new and (total := service.store.head().events + new) > MAX_EVENT_NAMES:
         raise InvalidInput(f"there would be {total:,} event names, and the limit is {MAX_EVENT_NAMES:,}", field="event")
