@@ -52,6 +52,10 @@ class Dataset:
         """The same users and items, with only these entries."""
         return replace(self, feedback=self._entries(keep), starts=kept_starts(self.starts, keep))
 
+    def rearranged(self, entries: Ints) -> Self:
+        """In another order of arrival, which leaves each entry with its user."""
+        return replace(self, feedback=self._entries(entries))
+
     def profile(self, user: int, entries: Ints | None = None) -> Profile:
         """From all of the user's entries, or only these."""
         own = self._entries(slice(self.starts[user], self.starts[user + 1]) if entries is None else entries)

@@ -24,6 +24,7 @@ from recsys.model import Model, ModelSettings
 from recsys.profiles import Profile
 from recsys.ranking.recommender import AUTO, Recommender, Request
 from recsys.registry import MODELS
+from recsys.sorted_rows import is_sorted_by_item, shuffled
 from recsys.threads import Task, results, second_thread
 
 Progress = Callable[[float, str], None]
@@ -51,7 +52,7 @@ class Fitted:
 
 
 def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda share, step: None) -> Fitted:
-    plan = plan or Plan()
+    plan, data = plan or Plan(), shuffled(data) if is_sorted_by_item(data) else data
     holdout = HoldOut.of(data, plan.seed)
     users = np.random.default_rng(plan.seed).permutation(holdout.users())
     checkers, teachers = np.split(users, [min(int(_CHECKERS_SHARE * len(users)), 2 * JUDGES) or len(users)])

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from recsys.dataset import Dataset
 from recsys.errors import InvalidInput
 from recsys.evaluation.measuring import MAX_USERS, Panel
@@ -9,6 +11,7 @@ from recsys.evaluation.results import Evaluation
 from recsys.evaluation.splits import HIDDEN_SHARE, split_by_time
 from recsys.ranking.cursor import MAX_DEPTH
 from recsys.ranking.recommender import AUTO, check_model
+from recsys.sorted_rows import is_sorted_by_item, shuffled
 from recsys.training import Plan, Progress, train
 
 
@@ -28,14 +31,18 @@ def compare(
         raise InvalidInput("at least one user must be measured", field="max_users")
     if not len(data.feedback.item):
         raise InvalidInput("there is no feedback to evaluate on")
-    split = split_by_time(data, hide)
+    split = split_by_time(shuffled(data) if (is_sorted := is_sorted_by_item(data)) else data, hide)
     panel = Panel.of(split.known, split.hidden, max_users)
     if not panel.judges:
-        raise InvalidInput(f"no user with known feedback went on to like or rate a new item. {split}")
+        raise InvalidInput(
+            f"no user with known feedback went on to like or rate a new item (a view is too weak to count). {split}"
+        )
     plan = Plan(seconds=seconds, finds_neighbours=False)
     fitted = train(split.known, plan, lambda share, step: progress(0.6 * share, step))
     names, measures = asked or list(dict.fromkeys([AUTO, *fitted.models])), {}
     silent, notes = [], [str(split), _describe(panel, n)]
+    if is_sorted:
+        notes.append("Rows with the same time, or none, were sorted by item, so they were shuffled first.")
     for done, name in enumerate(names):
         progress(0.6 + 0.4 * done / len(names), f"measuring {name}")
         if name != AUTO and not panel.hears_from(fitted.models, name):
@@ -50,8 +57,8 @@ def compare(
 
 
 def check_length(n: int) -> int:
-    if not 1 <= n <= MAX_DEPTH:
-        raise InvalidInput(f"a list has from 1 to {MAX_DEPTH:,} items", field="n")
+    if not isinstance(n, int | np.integer) or not 1 <= n <= MAX_DEPTH:
+        raise InvalidInput(f"n is a whole number: a list has from 1 to {MAX_DEPTH:,} items", field="n")
     return n
 
 
