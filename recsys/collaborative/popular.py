@@ -1,6 +1,7 @@
 """What people have liked lately."""
 
 import math
+import time
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar, Self
@@ -77,6 +78,8 @@ def present(data: Interactions) -> float:
     """A high quantile of the users' newest times, so that nobody's wrong clock sets it. NaN if nothing is dated."""
     newest = data.times[data.starts[1:][np.diff(data.starts) > 0] - 1]
     newest = newest[~np.isnan(newest)]
+    if 2 * len(past := newest[newest < time.time() + DAY]) > len(newest):  # or else it is our own clock that is wrong
+        newest = past
     return float(np.quantile(newest, 0.99, method="lower")) if len(newest) else math.nan
 
 

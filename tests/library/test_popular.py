@@ -39,6 +39,11 @@ def test_one_busy_user_with_a_wrong_clock_does_not_age_the_rest():
     assert scores([*[[(0, "click", NOW)]] * 5, stray], half_life_days=1)[:2] == [5, 1]
 
 
+def test_many_clocks_that_are_years_ahead_do_not_age_the_rest():
+    users = [*[[(0, "click", 1e9), (1, "click", 1e9 - DAY)]] * 6, *[[(2, "click", 1e10)]] * 2]
+    assert scores(users, half_life_days=1) == [6, 3, 2]
+
+
 def test_long_forgotten_items_stay_in_order():
     _, once, twice = scores([[(0, 4, NOW), (1, 4, 0), (2, 4, 0)], [(0, 4, NOW), (2, 4, 0)]], half_life_days=1)
     assert twice > once > 0
