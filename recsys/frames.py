@@ -1,29 +1,30 @@
 """From tables with ids to what training reads."""
 
-import re
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, fields, replace
+from itertools import chain, count
 from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
+from recsys.column_names import FEEDBACK, ITEMS, key
 from recsys.content.documents import Document
 from recsys.content.texts import Texts
 from recsys.dataset import Dataset
 from recsys.errors import InvalidInput
 from recsys.feedback import Feedback
 from recsys.profiles import user_key
-from recsys.scale import Scale
+from recsys.scale import Scale, usual_scale
 from recsys.weighting import Weighting
 
 _ITEM = "item itemid movieid productid"
-_FEEDBACK = {"user": "user userid", "item": _ITEM, "rating": "rating", "event": "event", "value": "value"}
-_FEEDBACK |= {"time": "time timestamp date"}
+_FEEDBACK = {"user": "user userid", "item": _ITEM, "rating": "rating", "value": "value"}
+_FEEDBACK |= {field: FEEDBACK.names[field] for field in ("event", "time")}
 _CONTENT = {"id": f"id {_ITEM}", "tags": "tags genres", "authors": "authors author", "text": "text description"}
-_CONTENT |= {name: name for name in ("title", "html", "language")}
-_TOPS = (1, 5, 10, 100)
+_CONTENT |= {"title": ITEMS.names["title"], "html": "html", "language": "language"}
+_EXACT_FLOATS = 2**53
 _LATEST_SECONDS = 1e11  # in the year 5138
 
 
@@ -43,7 +44,14 @@ class Numbered:
         )
         if len(events) >= 2**16:
             raise InvalidInput(f"there are {len(events):,} different events: is that column something else?")
-        rows = rows.with_columns(_places(rows[ids.name], ids) for ids in (users, items, events))
+        described = {str(item): document for item, document in documents.items()}
+        # Equal scores go by number, so numbers in order of the first feedback would tell an evaluation of the future.
+        ids = {str(item): item for item in chain(documents, items)}
+        numbers = dict(zip(ids, count()))
+        rows = rows.with_columns(
+            *(_places(rows[names.name], names, range(len(names))) for names in (users, events)),
+            _places(rows["item"], items, [numbers[str(item)] for item in items]),
+        )
         rows = rows.sort("user", maintain_order=True)
         feedback = Feedback(
             rows["item"].to_numpy(writable=True),
@@ -53,12 +61,9 @@ class Numbered:
         )
         starts = np.searchsorted(rows["user"].to_numpy(), np.arange(len(users) + 1))
         keys = np.array([user_key(str(user)) for user in users], np.int64)
-        described = {str(item): document for item, document in documents.items()}
-        ids = {str(item): item for item in documents} | {str(item): item for item in items}
-        in_order = list(dict.fromkeys([*map(str, items), *described]))
-        texts = Texts.fit((described.get(item, Document()) for item in in_order), stemming)
+        texts = Texts.fit((described.get(item, Document()) for item in ids), stemming)
         data = Dataset(feedback, starts, keys, events.to_list(), weighting, len(ids), texts)
-        return cls(data, users.to_list(), [ids[item] for item in in_order])
+        return cls(data, users.to_list(), list(ids.values()))
 
 
 def read_frames(
@@ -74,7 +79,7 @@ def read_frames(
     if liked is not None and not settled.low < liked <= settled.high:
         raise InvalidInput(f"liked={liked:g} is not above the bottom of the scale {settled} and on it")
     documents = {} if items is None else _documents(items, columns)
-    if documents and set(map(str, documents)).isdisjoint(map(str, rows["item"].unique())):
+    if documents and len(rows) and set(map(str, documents)).isdisjoint(map(str, rows["item"].unique())):
         raise InvalidInput("no id in `items` is that of an item in `ratings`")
     numbered = Numbered.of(rows, documents, Weighting(settled, liked), stemming=False)
     given = _objects(items, "items", _CONTENT, columns, "id") | _objects(ratings, "ratings", _FEEDBACK, columns, "item")
@@ -84,20 +89,22 @@ def read_frames(
 def _objects(frame: Any, what: str, usual: Mapping[str, str], columns: Mapping[str, str], field: str) -> dict[str, Any]:
     """The ids of a column of Python objects, which are read as text, by that text."""
     column = None if frame is None else _match(frame, what, usual, columns, (field,))[0][field]
-    return {str(one): one for one in column.to_list()} if column is not None and column.dtype == nw.Object else {}
+    is_of_objects = column is not None and column.dtype in (nw.Object, nw.Binary)
+    return {str(one): one for one in column.to_list()} if column is not None and is_of_objects else {}
 
 
-def _places(column: pl.Series, distinct: pl.Series) -> pl.Series:
-    return column.replace_strict(distinct, np.arange(len(distinct)), default=None, return_dtype=pl.Int32).cast(pl.Int32)
+def _places(column: pl.Series, distinct: pl.Series, numbers: Sequence[int]) -> pl.Series:
+    return column.replace_strict(distinct, pl.Series(numbers), default=None, return_dtype=pl.Int32).cast(pl.Int32)
 
 
 def _scale_of(ratings: np.ndarray) -> Scale:
     if not len(ratings):
         return Scale()
-    top = next((top for top in _TOPS if ratings.max() <= top), None)
-    if top is None:
-        raise InvalidInput("the ratings fit no usual scale: pass scale='1..500', or columns={'value': ...} for amounts")
-    return Scale(min(float(ratings.min()), 1.0 if top > 1 else 0.0), top)
+    low, high = float(ratings.min()), float(ratings.max())
+    if (usual := usual_scale(low, high, has_halves=bool((ratings % 1 == 0.5).any()))) is None:
+        advice = f"pass scale='{low:g}..{high:g}', or columns={{'value': ...}} for amounts"
+        raise InvalidInput(f"the ratings fit no usual scale: {advice}")
+    return usual
 
 
 def _feedback_rows(ratings: Any, columns: Mapping[str, str]) -> pl.DataFrame:
@@ -155,7 +162,7 @@ def _match(
             raise InvalidInput(f"`{what}` has no column {columns[field]!r} for the {field}: {listing}")
         found[field] = others.pop(str(columns[field]))
     for field in (field for field in usual if field not in found):
-        names = [name for one in usual[field].split() for name in others if re.sub("[ _-]", "", name.lower()) == one]
+        names = [name for one in usual[field].split() for name in others if key(name) == one]
         if names:
             found[field] = others.pop(names[0])
         elif field in required:
@@ -189,8 +196,9 @@ def _ids(column: pl.Series) -> pl.Series:
     _refuse(column.is_null(), "is missing")
     if column.dtype.is_float():
         _refuse(column % 1 != 0, "is neither text nor a whole number")
+        _refuse(column.abs() >= _EXACT_FLOATS, "is a float that has lost digits: read the ids as text")
         return column.cast(pl.Int64)
-    if column.dtype == pl.Object:  # such as UUIDs
+    if column.dtype in (pl.Object, pl.Binary):  # such as UUIDs
         return pl.Series(column.name, map(str, column))
     return column if column.dtype.is_integer() else column.cast(pl.String)
 

@@ -20,7 +20,7 @@ class Scale:
     @classmethod
     def parse(cls, text: str) -> "Scale":
         try:
-            low, high = map(float, text.split(".."))
+            low, high = map(float, str(text).split(".."))
         except ValueError:
             low = high = math.nan
         if not -1e6 <= low < high <= 1e6:
@@ -39,3 +39,19 @@ class Scale:
     def at(self, share: float) -> float:
         """The rating that lies this share of the way up."""
         return self.low + share * (self.high - self.low)
+
+
+_USUAL = ("0..1", "1..5", "0.5..5", "0..5", "1..10", "0..10", "0..100", "-1..1", "-2..2", "-5..5", "-10..10")
+
+
+def usual_scale(low: float, high: float, has_halves: bool) -> Scale | None:
+    """The narrowest for ratings from `low` to `high`. One that runs below 0 must be used on both of its sides.
+
+    >>> [str(usual_scale(*ratings)) for ratings in [(1, 4, False), (1, 4, True), (-2, 2, False), (-1, 5, False)]]
+    ['1..5', '0.5..5', '-2..2', 'None']
+    """
+    for usual in map(Scale.parse, _USUAL):
+        is_lopsided = usual.low < -1 and (low > usual.low / 2 or high < 0)
+        if low in usual and high in usual and not is_lopsided and not (has_halves and usual == Scale(1, 5)):
+            return usual
+    return None

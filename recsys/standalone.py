@@ -1,5 +1,6 @@
 """Recommending and evaluating from data frames, with no server."""
 
+import pickle
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, repeat
 from typing import Any, NamedTuple, cast, get_args
@@ -43,13 +44,17 @@ class Engine:
     """Trained models, asked by id. The ids 7 and "7" are the same, and come back as the data frame had them."""
 
     def __init__(self, numbered: Numbered, fitted: Fitted) -> None:
-        self.report = fitted.report
+        self.report, self._made_from = fitted.report, (numbered, fitted)
         self._data, self._items = numbered.data.interactions, numbered.items
         self._stranger = Profile.liking([])
         self._recommender = Recommender(catalogue := Catalogue(map(str, numbered.items)), fitted.models)
         self._nearest = cast(Auto, fitted.models[AUTO]).neighbours.nearest
         self._user_numbers = _Numbers(numbered.users, dict(zip(map(str, numbered.users), count())))
         self._item_numbers = _Numbers(numbered.items, catalogue.numbers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Protocol 5 keeps arrays read-only, for which the kernels are compiled. The catalogue is made anew."""
+        return _unpickle, (pickle.dumps(self._made_from, 5),)
 
     def recommend(self, user: Any, n: int = 10, *, model: str = AUTO, seen: Seen = "exclude") -> list[Scored]:
         """Best first. An unknown user gets what is popular."""
@@ -82,6 +87,10 @@ class Engine:
     def _scored(self, numbers: list[int], scores: list[float]) -> list[Scored]:
         pairs = zip(map(self._items.__getitem__, numbers), scores, strict=True)
         return list(map(tuple.__new__, repeat(Scored), pairs))  # `Scored` itself is a function in Python
+
+
+def _unpickle(made_from: bytes) -> Engine:
+    return Engine(*pickle.loads(made_from))
 
 
 def fit(

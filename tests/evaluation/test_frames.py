@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -11,6 +12,7 @@ import pytest
 import recsys
 from recsys.errors import InvalidInput, NotFound
 from recsys.frames import read_frames
+from recsys.registry import MODELS
 
 RATINGS = {"userId": ["007", "7", "007"], "movieId": [30, 10, 10], "rating": [4.5, None, 2.0]}
 RATINGS |= {"event": [None, "Save", "view"], "timestamp": [datetime.fromtimestamp(60, UTC)] * 2 + [None]}
@@ -21,12 +23,12 @@ ITEMS = {"movieId": ["10", "20"], "title": ["Mars", None], "genres": ["War|Drama
 def test_frames_are_read(frame):
     numbered = read_frames(frame(RATINGS), frame(ITEMS), {}, None, None)
     data = numbered.data
-    assert (numbered.users, numbered.items, str(data.weighting.scale)) == (["007", "7"], [30, 10, "20"], "1..5")
-    assert (data.starts.tolist(), data.feedback.item.tolist()) == ([0, 3, 4], [0, 1, 1, 1])
+    assert (numbered.users, numbered.items, str(data.weighting.scale)) == (["007", "7"], [10, "20", 30], "0.5..5")
+    assert (data.starts.tolist(), data.feedback.item.tolist()) == ([0, 3, 4], [2, 0, 0, 0])
     assert [["rating", *data.events][kind] for kind in data.feedback.kind] == ["rating", "rating", "view", "save"]
     np.testing.assert_equal(data.feedback.value, [4.5, 2, np.nan, np.nan])
     np.testing.assert_equal(data.feedback.time, [60, np.nan, np.nan, 60])
-    assert data.texts.holding("mars").tolist() == [1]
+    assert data.texts.holding("mars").tolist() == [0]
 
 
 @pytest.mark.parametrize(
@@ -43,6 +45,10 @@ def test_frames_are_read(frame):
         ({}, {"items": pl.DataFrame({"id": ["z"]})}, "no id in `items`"),
         ({}, {"items": "films.csv"}, "must be a pandas or polars DataFrame"),
         ({}, {"models": "magic"}, "no model 'magic'"),
+        ({"item": [1e17, 2.0]}, {}, "row 0 is a float that has lost digits"),
+        ({"rating": [-5, -1]}, {}, "no usual scale: pass scale='-5..-1'"),
+        ({"rating": [1, 5]}, {"scale": (1, 5)}, "as in 1..5"),
+        ({}, {"n": 3.0}, "whole number"),
         ({}, {"hide": 20}, "between 0 and 1"),
         ({}, {}, "no user with known feedback"),
     ],
@@ -52,7 +58,34 @@ def test_bad_input_is_refused_with_its_cause(columns, options, cause):
         recsys.evaluate(pl.DataFrame({"user": ["a", "b"], "item": ["x", "y"]} | columns, strict=False), **options)
 
 
-@pytest.mark.parametrize("ids", [[UUID(int=1), UUID(int=2)], [1, "a"]])
+def test_a_frame_has_the_names_and_the_scale_that_an_import_would_find():
+    given = {"user": [1, 1, 2], "item": [1, 2, 2], "rating": [-2, 2, None], "Event Type": [None, None, "dislike"]}
+    given["created_at"] = [datetime.fromtimestamp(60, UTC)] * 3
+    data = read_frames(pl.DataFrame(given), pl.DataFrame({"id": [1], "name": ["Red Mars"]}), {}, None, None).data
+    assert (str(data.weighting.scale), data.events, data.feedback.time.tolist()) == ("-2..2", ["dislike"], [60] * 3)
+    assert data.texts.holding("mars").tolist() == [0]
+
+
+def test_items_that_only_the_hidden_feedback_knows_win_no_ties():
+    past = [(user, (user + day) % 5, day) for user in range(30) for day in range(4)]
+    rows = pl.DataFrame([*past, *((user, 999, 9) for user in range(30))], ["user", "item", "time"], orient="row")
+    result = recsys.evaluate(rows, pl.DataFrame({"id": range(1000)}), models="popular", seconds=0)
+    assert result.measures["popular"]["ndcg"]["value"] == 0
+
+
+def test_an_engine_can_be_pickled_after_use():
+    rows = [(user, (user + 2 * day) % 30, 1 + (user + day) % 5) for user in range(20) for day in range(8)]
+    items = pl.DataFrame({"id": range(30), "title": [f"word{item % 4} term{item % 3}" for item in range(30)]})
+    engine = recsys.fit(pl.DataFrame(rows, ["user", "item", "rating"], orient="row"), items, seconds=0)
+
+    def answers(own):
+        return [own.recommend(3, model=name) for name in ("auto", *MODELS)], own.similar(2), own.predict(3, [1, 2])
+
+    before = answers(engine)
+    assert answers(pickle.loads(pickle.dumps(engine))) == before
+
+
+@pytest.mark.parametrize("ids", [[UUID(int=1), UUID(int=2)], [1, "a"], [b"a", b"\xff"]])
 def test_ids_of_any_type_come_back_as_they_were(ids):
     ratings, items = pd.DataFrame({"user": ids, "item": ids[:1] * 2}), pd.DataFrame({"id": ids})
     assert read_frames(ratings, items, {}, None, None).items == ids

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recsys.column_names import FEEDBACK
 from recsys.errors import InvalidInput
 from recsys_service.fields import format_time
 from recsys_service.inputs import FeedbackInput
@@ -17,7 +18,6 @@ from recsys_service.reading import formats, grid
 from recsys_service.reading.cells import guard_formula
 from recsys_service.reading.delimited import read_delimited
 from recsys_service.reading.feedback import SCHEMA, read_feedback
-from recsys_service.reading.names import FEEDBACK
 from recsys_service.reading.options import ReadOptions
 from recsys_service.reading.records import read_items
 

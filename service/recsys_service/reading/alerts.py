@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from recsys.column_names import FEEDBACK, Kind
 from recsys.errors import InvalidInput
 from recsys.ranking.conditions import parse_condition
 from recsys_service.alerts.specs import AlertInput, has_profile
@@ -12,7 +13,6 @@ from recsys_service.delivery.digests import Digest
 from recsys_service.fields import MAX_NAME_LENGTH
 from recsys_service.inputs import Checked, checked
 from recsys_service.reading.column import SPREADSHEET_ERROR, Column
-from recsys_service.reading.names import FEEDBACK, Kind
 from recsys_service.reading.numbers import read_numbers
 from recsys_service.reading.options import ReadOptions
 from recsys_service.reading.table import Table, read_table

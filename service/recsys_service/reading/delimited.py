@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import polars as pl
 
+from recsys.column_names import Kind
 from recsys.errors import InvalidInput
 from recsys_service.reading.cells import unguard_formula
 from recsys_service.reading.grid import MAX_COLUMNS, Grid, check_shape, count_from_one
-from recsys_service.reading.names import Kind
 
 _BLANKS = " "
 _NAMES = {"::": "`::`", "\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", _BLANKS: "blanks"}

@@ -6,12 +6,12 @@ from pathlib import Path
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
+from recsys.column_names import FEEDBACK
 from recsys.errors import InvalidInput
 from recsys.scale import Scale
 from recsys_service.fields import MAX_EVENT_LENGTH, MAX_ID_BYTES, MAX_NAME_LENGTH, MAX_VALUE, Event
 from recsys_service.reading.column import NO_VALUE, Column
 from recsys_service.reading.layouts import feedback_layout
-from recsys_service.reading.names import FEEDBACK
 from recsys_service.reading.numbers import read_numbers
 from recsys_service.reading.options import ReadOptions
 from recsys_service.reading.ratings import check_scale, check_zeros

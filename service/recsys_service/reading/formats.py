@@ -10,11 +10,11 @@ from pathlib import Path
 
 import charset_normalizer
 
+from recsys.column_names import FEEDBACK, Kind
 from recsys.errors import InvalidInput
 from recsys_service.reading.delimited import read_delimited
 from recsys_service.reading.grid import MAX_FILE_BYTES, Grid, check_bytes
 from recsys_service.reading.layouts import read_libraries
-from recsys_service.reading.names import FEEDBACK, Kind
 from recsys_service.reading.options import ReadOptions
 from recsys_service.reading.typed import JSON_START, read_json, read_parquet
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from recsys.column_names import Kind
 from recsys.errors import InvalidInput
 from recsys_service.reading.grid import Grid
-from recsys_service.reading.names import Kind
 
 Row = Sequence[str | None]
 

@@ -2,13 +2,9 @@
 
 import polars as pl
 
-from recsys.scale import Scale
+from recsys.scale import Scale, usual_scale
 from recsys_service.reading.column import Column
 
-_USUAL_SCALES = [
-    Scale.parse(text)
-    for text in ("0..1", "1..5", "0.5..5", "0..5", "1..10", "0..10", "0..100", "-1..1", "-2..2", "-5..5", "-10..10")
-]
 _ZERO_FLAGS = "say --zeros unrated (an event, but no rating), --zeros skip or --zeros rating"
 _SET_SCALE = "set RECSYS_RATING_SCALE, as in 1..5"
 
@@ -50,12 +46,9 @@ def check_scale(column: Column, ratings: pl.Series, scale: Scale | None) -> Scal
         above = (ratings > top).sum()
         if 0 < above < 0.01 * ratings.count() or (above == 1 and ratings.count() > 3 and high > 2 * top):
             column.refuse(ratings > top, f"stands out among ratings of at most {top}: correct it, or {_SET_SCALE}")
-    for usual in _USUAL_SCALES:
-        has_halves = usual == Scale(1, 5) and (ratings % 1 == 0.5).any()
-        lopsided = usual.low < -1 and low > usual.low / 2
-        if low in usual and high in usual and not has_halves and not lopsided:
-            column.notes.append(f"Ratings run from {low:g} to {high:g}, so the scale is taken to be {usual}")
-            return usual
+    if usual := usual_scale(low, high, has_halves=(ratings % 1 == 0.5).any()):
+        column.notes.append(f"Ratings run from {low:g} to {high:g}, so the scale is taken to be {usual}")
+        return usual
     raise column.error(
         (ratings == (low if -100 <= high <= 100 else high)).arg_true()[0],
         f"fits no usual rating scale (the column runs from {low:g} to {high:g}): {_SET_SCALE}, "

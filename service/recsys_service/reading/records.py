@@ -8,12 +8,12 @@ from typing import Any, Generic, TypeVar
 import polars as pl
 from pydantic import ValidationError
 
+from recsys.column_names import ITEMS, USERS, Kind
 from recsys.errors import InvalidInput
 from recsys_service.fields import EPOCH, MICROSECOND
 from recsys_service.inputs import ItemInput, UserInput
 from recsys_service.reading.column import Column
 from recsys_service.reading.layouts import items_layout, users_layout
-from recsys_service.reading.names import ITEMS, USERS, Kind
 from recsys_service.reading.options import ReadOptions
 from recsys_service.reading.table import Table, read_table
 from recsys_service.reading.times import read_times

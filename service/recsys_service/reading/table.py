@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
+from recsys.column_names import Kind, key
 from recsys.errors import InvalidInput
 from recsys_service.reading.column import Column
 from recsys_service.reading.formats import read_grid
 from recsys_service.reading.header import find_table
-from recsys_service.reading.names import Kind, key
 from recsys_service.reading.options import ReadOptions
 
 Layout = Callable[[list[Column]], Mapping[str, Column]]

@@ -10,9 +10,9 @@ from typing import Any
 
 import polars as pl
 
+from recsys.column_names import Kind
 from recsys.errors import InvalidInput
 from recsys_service.reading.grid import Grid, check_shape, count_from_one
-from recsys_service.reading.names import Kind
 
 _BETWEEN_OBJECTS = re.compile(r"(?:[\s,]+|(?:#|//).*)*+")
 JSON_START = re.compile(_BETWEEN_OBJECTS.pattern + r"""(\{\s*["'}]|\[\s*[\[\]{])""")

@@ -8,9 +8,9 @@ import zlib
 import fastexcel
 import polars as pl
 
+from recsys.column_names import Kind
 from recsys.errors import InvalidInput
 from recsys_service.reading.grid import Grid, check_bytes, check_shape, count_from_one
-from recsys_service.reading.names import Kind
 
 _HEADER_ROWS = 50
 
