@@ -8,6 +8,7 @@ from typing import Literal, Self
 import numpy as np
 
 from recsys.arrays import Bools, Floats, Ints
+from recsys.blend.steps import in_steps
 from recsys.dataset import Dataset
 from recsys.profiles import Profile
 from recsys.weighting import LIKED
@@ -25,9 +26,12 @@ _SAMPLE = 1_000_000
 
 @dataclass(frozen=True)
 class Question:
-    """What did a user with this profile go on to like? The sooner, the higher its gain."""
+    """What did a user with this profile go on to like? The sooner, the higher its gain.
 
-    kind: Literal["next", "return", "new", "click"]
+    Only "again" and "click" count items that they had met. Those are so easy to guess that they would drown the rest.
+    """
+
+    kind: Literal["next", "return", "new", "click", "again"]
     user: int
     profile: Profile
     items: Ints
@@ -37,12 +41,13 @@ class Question:
 
 @dataclass(frozen=True)
 class HoldOut:
-    """Three parts are hidden: everybody's newest feedback, which shows what is rising; the last few entries of some
+    """Three parts are hidden: everybody's newest feedback, which shows what is rising; the last few steps of some
     other users, so that a quiet week still has much to teach; and all feedback on a few items, as if they were new.
     """
 
     data: Dataset
-    order: Ints  # the entries, user after user, each by time and arrival
+    order: Ints  # this and the next are from `in_steps`
+    ends: Ints
     is_later: Bools
     cold_items: Ints
     moment: float  # after which all is hidden
@@ -50,22 +55,23 @@ class HoldOut:
     @classmethod
     def of(cls, data: Dataset, seed: int = 0, cold_share: float = COLD_SHARE) -> Self:
         random, size = np.random.default_rng(seed), len(data.users)
-        times = np.nan_to_num(data.feedback.time, nan=-np.inf)
-        order = np.lexsort((times, data.users))
-        lengths = np.diff(data.starts)[data.users]
-        from_end = np.empty(size, np.int64)
-        from_end[order] = data.starts[1:][data.users] - np.arange(size)
+        order, ends = in_steps(data)
+        times, is_end = np.nan_to_num(data.feedback.time[ends], nan=-np.inf), ends == np.arange(size)
+        lengths = np.bincount(data.users[is_end], minlength=len(data.keys))
+        from_end = np.empty(size, np.int64)  # in steps
+        from_end[order] = lengths.cumsum()[data.users] - is_end[order].cumsum() + is_end[order]
         dated = times[np.isfinite(times)]
         moment = float(np.quantile(dated, 1 - NEWEST_SHARE, method="higher")) if len(dated) else np.inf
         is_later = times > moment
-        others = np.setdiff1d(np.flatnonzero(np.diff(data.starts) > 2), data.users[is_later])
+        others = np.setdiff1d(np.flatnonzero(lengths > 2), data.users[is_later])
         is_drawn = np.isin(data.users, random.permutation(others)[:MOST_USERS])
-        is_later |= is_drawn & (from_end <= np.clip(OWN_SHARE * lengths, 1, MOST_OWN))
+        is_later |= is_drawn & (from_end <= np.clip(OWN_SHARE * lengths[data.users], 1, MOST_OWN))
         counts = np.bincount(data.feedback.item, minlength=data.item_count)
         # The best-known items stay, as the others' links run through them.
         spare = np.flatnonzero((counts > 0) & (counts <= np.quantile(counts, 0.98) if size else False))
         spare = spare[data.texts.has_text(spare)]
-        return cls(data, order, is_later, np.sort(random.permutation(spare)[: int(cold_share * len(spare))]), moment)
+        cold_items = np.sort(random.permutation(spare)[: int(cold_share * len(spare))])
+        return cls(data, order, ends, is_later, cold_items, moment)
 
     @cached_property
     def has_repeats(self) -> bool:
@@ -75,7 +81,8 @@ class HoldOut:
     @cached_property
     def order_matters(self) -> bool:
         """Whether the same neighbours recur from one history to another more often than they do when shuffled."""
-        items, users = self.data.feedback.item[self.order][:_SAMPLE].astype(np.int64), self.data.users[:_SAMPLE]
+        steps = self.order[self.ends[self.order] == self.order][:_SAMPLE]
+        items, users = self.data.feedback.item[steps].astype(np.int64), self.data.users[steps]
         shuffled = items[np.lexsort((np.random.default_rng(0).random(len(users)), users))]
 
         def recurring(items: Ints) -> int:
@@ -93,7 +100,7 @@ class HoldOut:
         if question.among is not None:
             return question.among
         allowed, profile = self._is_warm.copy(), question.profile
-        allowed[profile.items[profile.strengths < 0 if self.has_repeats else profile.acted]] = False
+        allowed[profile.items[profile.strengths < 0] if question.kind == "again" else profile.items] = False
         return allowed.nonzero()[0]
 
     @cached_property
@@ -111,29 +118,24 @@ class HoldOut:
         return np.unique(self.data.users[self.is_later | self.is_cold])
 
     def questions(self, users: Ints) -> Iterator[Question]:
-        data, is_cold = self.data, self.is_cold
-        is_known, total = ~self.is_later & ~is_cold, max(len(np.unique(data.users[self.is_later])), 1)
+        data, total = self.data, max(len(np.unique(self.data.users[self.is_later])), 1)
+        most = min(max(round(MOST_QUESTIONS / total), 1) if self.order_matters else 1, MOST_STEPS)
         clicks: dict[int, list[tuple[int, Ints]]] = {}
         for click in data.preferences:
             clicks.setdefault(click.user, []).append((click.clicked, np.unique([click.clicked, *click.skipped])))
         for user in users.tolist():
-            entries = self.order[data.starts[user] : data.starts[user + 1]]
-            whole = data.interactions.profile(user)
-            liked = whole.items[whole.strengths >= LIKED]
-            liked = liked if len(liked) else whole.items[np.isnan(whole.ratings) & (whole.strengths > 0)]
-            known, later = entries[is_known[entries]], entries[self.is_later[entries] & ~is_cold[entries]]
+            known, later, liked = self._history(user)
             items = data.feedback.item[later]
-            are_liked = np.isin(items, liked)
-            for step in range(
-                min(len(later), max(round(MOST_QUESTIONS / total), 1) if self.order_matters else 1, MOST_STEPS)
-            ):
-                if len(known) + step and (is_liked := are_liked[step:]).any():
-                    is_return = self.order_matters and not step and data.feedback.time[later[0]] > self.moment
+            firsts = np.sort(np.unique(items, return_index=True)[1])
+            firsts = firsts[~np.isin(items[firsts], data.feedback.item[known])]
+            are_liked = np.isin(items[firsts], liked)
+            for step, first in enumerate(firsts[:most].tolist()):
+                if len(known) + first and (is_liked := are_liked[step:]).any():
+                    time = data.feedback.time[self.ends[later[first]]]
+                    is_return = self.order_matters and not step and time > self.moment
                     gains = 1 / np.arange(1, len(is_liked) + 1) ** int(self.order_matters and not is_return)
-                    profile = data.profile(user, np.append(known, later[:step]))
-                    yield Question(
-                        "return" if is_return else "next", user, profile, items[step:][is_liked], gains[is_liked]
-                    )
+                    profile, wanted = data.profile(user, np.append(known, later[:first])), items[firsts[step:]]
+                    yield Question("return" if is_return else "next", user, profile, wanted[is_liked], gains[is_liked])
             new = np.sort(liked[~self._is_warm[liked]]).astype(np.int64)
             if len(known) and len(new) and user * 7919 % len(data.keys) < MOST_COLD_QUESTIONS:
                 yield Question("new", user, data.profile(user, known), new, np.ones(len(new)), self.cold_items)
@@ -141,3 +143,17 @@ class HoldOut:
                 if clicked in items:  # else the scorers have seen the click
                     profile = data.profile(user, np.append(known, later[: (items == clicked).argmax()]))
                     yield Question("click", user, profile, np.array([clicked]), np.ones(1), shown)
+
+    def questions_with_repeats(self, users: Ints) -> Iterator[Question]:
+        for user in users.tolist():
+            known, later, liked = self._history(user)
+            if len(known) and len(wanted := np.intersect1d(self.data.feedback.item[later], liked)):
+                yield Question("again", user, self.data.profile(user, known), wanted, np.ones(len(wanted)))
+
+    def _history(self, user: int) -> tuple[Ints, Ints, Ints]:
+        """The known entries, the later ones, and the items that the user likes in the end."""
+        entries = self.order[self.data.starts[user] : self.data.starts[user + 1]]
+        entries, whole = entries[~self.is_cold[entries]], self.data.interactions.profile(user)
+        liked = whole.items[whole.strengths >= LIKED]
+        liked = liked if len(liked) else whole.items[np.isnan(whole.ratings) & (whole.strengths > 0)]
+        return entries[~self.is_later[entries]], entries[self.is_later[entries]], liked

@@ -55,7 +55,8 @@ _MOST_ASKED, _QUESTIONS, _TEXT_QUESTIONS = 25_000, 3000, 2000
 _MOST_ASKED_OF_LARGE_DATA = 8000  # where histories are long, each answer holds more, and costs more
 _FULLY_ASKED_UP_TO = 40_000  # items with feedback: each question tallies them all, so with more, fewer are asked
 _CROWD_FROM = 1.5  # users to an item
-_WORTH_HABIT, _WORTH_READING = 0.006, 0.012
+_WORTH_READING = 0.012
+_HABIT_PULLS = (0.03, 0.06, 0.12, 0.25, 0.5, 1.0, 2.0, 4.0)  # as shares of the lead
 _FIRST_READING = 0.03  # to read texts at all costs a request as much as all the rest
 _NEW_ITEM_PULL, _FAINTEST_TEXT = 0.2, 0.02
 _YARDSTICK = 48
@@ -102,6 +103,11 @@ def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, beside: Exec
     """`teachers` are the users who may be asked, in random order."""
     if len(teachers) < FEWEST_USERS:
         return Learned(_fixed(panel, holdout.data))
+    learned = _learn_tastes(panel, holdout, teachers, fit, beside, seed)
+    return _weigh_habit(panel, learned, holdout, teachers) if holdout.has_repeats else learned
+
+
+def _learn_tastes(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, beside: Executor, seed: int) -> Learned:
     is_large = len(holdout.data.users) >= _SMALL_DATA.stop
     share = min(_FULLY_ASKED_UP_TO / max(len(panel.trends.columns), 1), 1) ** 0.5
     most = _MOST_ASKED_OF_LARGE_DATA if is_large else _MOST_ASKED
@@ -127,13 +133,28 @@ def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, beside: Exec
 
 
 def _choose_scorers(panel: Panel, questions: list[Question], holdout: HoldOut, count: int) -> Recipe:
-    habit = {HABIT: FIXED.pulls[HABIT]} if holdout.has_repeats else {}
-    recipe = weigh_tallies(panel, replace(_fixed(panel, holdout.data), pulls=habit), questions[:count], holdout)
-    recipe = add_pulls(panel, recipe, dict.fromkeys(habit, _WORTH_HABIT) | BY_CROWD, questions[:count], holdout)
+    recipe = weigh_tallies(panel, replace(_fixed(panel, holdout.data), pulls={}), questions[:count], holdout)
+    recipe = add_pulls(panel, recipe, BY_CROWD, questions[:count], holdout)
     by_text = [name for name in BY_TEXT if name != KINDRED or panel.trends.size <= _MOST_KINDRED]
     prices = dict.fromkeys(by_text if panel.texts.document_count else (), _WORTH_READING)
     asked = questions[-min(count, _TEXT_QUESTIONS) :]
-    return add_pulls(panel, recipe, prices, asked, holdout, _FIRST_READING)
+    recipe = add_pulls(panel, recipe, prices, asked, holdout, _FIRST_READING)
+    return _with_habit(recipe, FIXED.pulls[HABIT]) if holdout.has_repeats else recipe
+
+
+def _with_habit(recipe: Recipe, pull: float) -> Recipe:
+    return replace(recipe, pulls=recipe.pulls | {HABIT: pull})
+
+
+def _weigh_habit(panel: Panel, learned: Learned, holdout: HoldOut, teachers: Ints) -> Learned:
+    """How far the user's own items rise above the others, in the lists that may hold them."""
+    questions = islice(holdout.questions_with_repeats(teachers), _QUESTIONS)
+    if (lists := as_lists(answers := [*answer(panel, _with_habit(learned.recipe, 1), questions, holdout)])) is None:
+        return learned
+    habits = np.concatenate([one.features.parts[HABIT] for one in answers])
+    rest = np.concatenate([corrected(one.features, learned.network, learned.trees) for one in answers]) - habits
+    pull = max((learned.lead * share for share in _HABIT_PULLS), key=lambda pull: lists.gain(rest + pull * habits))
+    return replace(learned, recipe=_with_habit(learned.recipe, pull))
 
 
 def _choose_for_new_items(panel: Panel, recipe: Recipe, questions: list[Question], holdout: HoldOut) -> Recipe:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from recsys.arrays import Bools
+from recsys.blend.steps import in_steps
 from recsys.dataset import Dataset
 from recsys.errors import InvalidInput
 
@@ -41,7 +42,8 @@ def split_by_time(data: Dataset, share: float = HIDDEN_SHARE) -> Split:
         raise InvalidInput(f"the share to hide must be between 0 and 1, and {share:g} is not", field="hide")
     times = np.nan_to_num(data.feedback.time, nan=-np.inf)
     moment = _moment(times, share)
-    hide = _last_of_each_user(data, share) if moment is None else times >= moment
+    _, ends = in_steps(data)
+    hide = (_last_of_each_user(data, share) if moment is None else times >= moment)[ends]
     data = replace(data, preferences=(), ignored={})  # they have no times, and would tell of the future
     return Split(data.where(~hide), data.where(hide), None if moment is None else _EPOCH + timedelta(seconds=moment))
 
