@@ -7,15 +7,14 @@ from recsys.dataset import Dataset
 
 _PAIRS_AN_ENTRY, _MOST_PAIRS = 10, 500_000
 _TIED_SHARE = 0.1  # of the pairs in a history: with fewer, times decide nearly all of its order
-_FEWEST_MEETINGS, _AGREEMENT = 20, 0.97
+_FEWEST_MEETINGS, _SAME_ORDER, _SAME_SUCCESSOR = 20, 0.9, 0.5
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
 def is_sorted_by_item(data: Dataset) -> bool:
-    """Whether any two items that a user has at the same time come in one order for everybody, by id, title or price.
+    """Whether neighbours with the same time come in one order for everybody, as by id, title or price.
 
-    People keep to an order only in part: with the episodes of a series, but not between series, or with the news of
-    different days, but not of one day. So it must hold both for entries that lie anywhere and for neighbours.
+    So do the episodes of a series. But there an item mostly has one successor, and in sorted rows it has many.
     """
     random, size = np.random.default_rng(0), len(data.users)
     ones = random.integers(size or 1, size=min(_PAIRS_AN_ENTRY * size, _MOST_PAIRS))
@@ -23,7 +22,10 @@ def is_sorted_by_item(data: Dataset) -> bool:
     anywhere, neighbours = random.integers(firsts, ends), np.minimum(ones + 1, ends - 1)
     if np.count_nonzero(_are_tied(data, ones, anywhere)) < _TIED_SHARE * np.count_nonzero(ones != anywhere):
         return False
-    return _keep_one_order(data, ones, anywhere) and _keep_one_order(data, ones, neighbours)
+    tied = np.unique(ones[_are_tied(data, ones, neighbours)])
+    users, (before, after) = data.users[tied], data.feedback.item[[tied, tied + 1]].astype(np.int64)
+    pairs = np.minimum(before, after) << 32 | np.maximum(before, after)
+    return _agreement(users, pairs, before) >= _SAME_ORDER and _agreement(users, before, after) < _SAME_SUCCESSOR
 
 
 def shuffled(data: Dataset) -> Dataset:
@@ -38,12 +40,9 @@ def _are_tied(data: Dataset, ones: Ints, others: Ints) -> Bools:
     return np.asarray((own == theirs) & (data.feedback.item[ones] != data.feedback.item[others]))
 
 
-def _keep_one_order(data: Dataset, ones: Ints, others: Ints) -> bool:
-    """Of these pairs of entries, the tied ones, wherever two users have the same two items."""
-    tied = _are_tied(data, ones, others)
-    earlier, later = (data.feedback.item[end(ones, others)[tied]].astype(np.int64) for end in (np.minimum, np.maximum))
-    pairs, users = np.minimum(earlier, later) << 32 | np.maximum(earlier, later), data.users[ones[tied]]
-    order = np.lexsort((users, pairs))
-    are_meetings = (np.diff(pairs[order]) == 0) & (np.diff(users[order]) != 0)
-    agree = np.diff(earlier[order])[are_meetings] == 0
-    return len(agree) >= _FEWEST_MEETINGS and bool(agree.mean() >= _AGREEMENT)
+def _agreement(users: Ints, questions: Ints, answers: Ints) -> float:
+    """How often two users who meet the same question give the same answer. NaN if too few do."""
+    order = np.argsort(questions, kind="stable")
+    are_meetings = (np.diff(questions[order]) == 0) & (np.diff(users[order]) != 0)
+    agree = np.diff(answers[order])[are_meetings] == 0
+    return float(agree.mean()) if len(agree) >= _FEWEST_MEETINGS else np.nan

@@ -52,7 +52,7 @@ class Fitted:
 
 
 def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda share, step: None) -> Fitted:
-    plan, data = plan or Plan(), shuffled(data) if is_sorted_by_item(data) else data
+    plan, data = plan or Plan(), shuffled(data) if (is_sorted := is_sorted_by_item(data)) else data
     holdout = HoldOut.of(data, plan.seed)
     users = np.random.default_rng(plan.seed).permutation(holdout.users())
     checkers, teachers = np.split(users, [min(int(_CHECKERS_SHARE * len(users)), 2 * JUDGES) or len(users)])
@@ -96,6 +96,7 @@ def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda s
     blend = {
         "network": bool(learned.network),
         "trees": len(learned.trees),
+        "shuffled": is_sorted,
         "scorers": asked,
         "left_out": [name for name in MODELS if name not in asked],
     }

@@ -42,7 +42,7 @@ def compare(
     names, measures = asked or list(dict.fromkeys([AUTO, *fitted.models])), {}
     silent, notes = [], [str(split), _describe(panel, n)]
     if is_sorted:
-        notes.append("Rows with the same time, or none, were sorted by item, so they were shuffled first.")
+        notes.append("Rows with the same time, or none, seem to be sorted by item, so they were shuffled first.")
     for done, name in enumerate(names):
         progress(0.6 + 0.4 * done / len(names), f"measuring {name}")
         if name != AUTO and not panel.hears_from(fitted.models, name):

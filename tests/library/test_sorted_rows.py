@@ -19,11 +19,11 @@ def clicks(users, time=lambda user, place: np.nan):
     return dataset([(item, "click", time(user, at)) for at, item in enumerate(own)] for user, own in enumerate(users))
 
 
-def episodes(seed):
-    """Each user watches the start of three of six series."""
+def episodes(seed, count):
+    """Each user watches the start of three of so many series."""
     random = np.random.default_rng(seed)
     return [
-        [10 * series + episode for series in random.permutation(6)[:3] for episode in range(random.integers(2, 10))]
+        [10 * series + episode for series in random.permutation(count)[:3] for episode in range(random.integers(2, 10))]
         for _ in range(300)
     ]
 
@@ -46,7 +46,9 @@ def test_only_an_order_that_everybody_keeps_counts_as_sorted(seed):
         assert not is_sorted_by_item(shuffled(clicks(by_key)))
     two_orders = [sorted(own[:4]) + sorted(own[4:]) for own in users]
     assert is_sorted_by_item(clicks(two_orders, lambda user, place: place // 4))
-    assert not any(is_sorted_by_item(clicks(own)) for own in (users, episodes(seed), news(seed), [], [[1, 2, 3]]))
+    assert is_sorted_by_item(clicks(two_orders))
+    for unsorted in (users, episodes(seed, 6), episodes(seed, 300), news(seed), [], [[1, 2, 3]]):
+        assert not is_sorted_by_item(clicks(unsorted))
 
 
 def test_shuffling_keeps_each_users_last_word_on_an_item():
