@@ -48,7 +48,7 @@ def check_room_for_names(service: Service, rows: pl.DataFrame) -> None:
 def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, advance: Advance) -> int:
     """`rows` are as `read_feedback` gives them, with ratings on `scale`. Returns how many were new."""
     store, now = service.store, now_microseconds()
-    kept, replaced = _split_off_replaced(without_repeated_ids(_with_late_ratings(service, rows).with_row_index("row")))
+    kept = _without_replaced(without_repeated_ids(_with_late_ratings(service, rows).with_row_index("row")))
     kinds = _numbered(partial(number_events, service), kept["event"]) + 1
     if scale and (settled := service.keep_scale(scale)) != scale:
         raise InvalidInput(f"the rating scale has just become {settled}: import the file again")
@@ -78,7 +78,6 @@ def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, a
         ]
         taken += store.feedback.add(additions, now, "import")
         advance(int(starts[last] - starts[first]))
-    _take_ids(service, replaced)  # or an older file would bring them back
     return taken
 
 
@@ -206,14 +205,14 @@ def without_repeated_ids(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(pl.col("id").is_null() | pl.struct("user", "id").is_first_distinct())
 
 
-def _split_off_replaced(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _without_replaced(rows: pl.DataFrame) -> pl.DataFrame:
     """Keep the newest rating of each item, where the later row wins a tie."""
     subject = pl.struct("user", "item", "topic")
     ratings = rows.filter(pl.col("rating").is_not_null())
     if ratings.select(subject.hash().n_unique()).item() == len(ratings):
-        return rows, rows.clear()
+        return rows
     replaced = ratings.sort("time", "row").filter(~subject.is_last_distinct())
-    return rows.join(replaced, on="row", how="anti", maintain_order="left"), replaced
+    return rows.join(replaced, on="row", how="anti", maintain_order="left")
 
 
 def _numbered(intern: Callable[[list[str]], list[int]], column: pl.Series) -> pl.Series:

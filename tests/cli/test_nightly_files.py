@@ -132,7 +132,6 @@ def test_a_users_own_export_gives_only_feedback_and_alerts(api, load, alerts):
         ("users", "id\n"),
         ("alerts", "user,query,threshold,email,frequency\n"),
         ("feedback", "[]"),
-        ("items", '{"items": []}'),
         ("alerts", "[]"),
     ],
 )
@@ -145,6 +144,10 @@ def test_a_file_with_no_rows_imports_nothing(load, kind, text):
 def test_a_file_with_no_rows_needs_a_known_header(load):
     for text in ("Kunde,Artikel", "user,Artikel", "Access denied", '{"error": "denied", "rows": []}'):
         load("feedback", text, succeeds=False)
+    for text in ("1,10\n2,11\nuser,item", "ERROR 1045: user cannot read product table", '{"errors": []}'):
+        load("feedback", text, succeeds=False)
+    for text in ("tent,Tent\nstove,Stove\nbook,Summary", "book,Dune", "Document not found"):
+        load("items", text, succeeds=False)
     for text in ("Kunde,Artikel", "[]"):
         load("feedback", text, "--column", "user=Kunde", "--column", "item=Artikel")
 
@@ -171,12 +174,10 @@ def test_a_late_rating_is_corrected_after_its_event_is_removed(api, load, servic
     assert opinions(api) == ["2.0"]
 
 
-def test_a_rating_that_gave_way_within_its_file_does_not_come_back(api, load):
-    older = "id,user,item,rating,date\na,ann,tent,5,2026-01-05\n"
-    load("feedback", older + "b,ann,tent,2,2026-01-06")
-    api.delete("/users/ann/feedback/tent")
-    load("feedback", older)
-    assert opinions(api) == []
+def test_a_rating_that_gave_way_within_its_file_counts_once_its_item_is_corrected(api, load):
+    for item in ("tent", "stove"):
+        load("feedback", f"id,user,item,rating,date\na,ann,{item},5,2026-01-05\nb,ann,tent,2,2026-01-06")
+    assert opinions(api) == ["2.0", "5.0"]
 
 
 def test_a_deleted_message_stays_hidden_however_often_files_hold_it(api, load):

@@ -24,7 +24,9 @@ def find_table(grid: Grid, kind: Kind, has_header: bool | None, notes: list[str]
     top = grid.cells.head(_TOP_ROWS).rows()
     if not top:
         raise InvalidInput("the file is empty")
-    start, has_header = _find_start(top, kind, has_header)
+    start, has_header = _find_start(top, kind, said := has_header)
+    if has_header and start == grid.cells.height - 1 and not said and not _is_surely_a_header(grid, top, kind):
+        raise InvalidInput("it seems to have a header, but no rows: say --header if that is so, or else --no-header")
     if start:
         notes.append(f"Skipped what stands above the table, which starts at {grid.unit} {grid.lines[start]:,}")
     first = start + has_header
@@ -78,6 +80,13 @@ def _find_start(top: Sequence[Row], kind: Kind, has_header: bool | None) -> tupl
         return first, True
     shown = ", ".join(repr(cell[:40]) for cell in row[:8] if cell)
     raise InvalidInput(f"its first row ({shown}) may be a header or data: say --header or --no-header")
+
+
+def _is_surely_a_header(grid: Grid, rows: Sequence[Row], kind: Kind) -> bool:
+    """The last row, with no data under it to tell. It could be an error message such as "user not found"."""
+    (_, named), width = kind.fit(rows[-1]), _filled(rows[-1])
+    is_known = named == width or (named >= 2 and grid.separator != " ")
+    return is_known and all(_filled(row) < width for row in rows[:-1])
 
 
 def _without_repeats(grid: Grid, header: Row, notes: list[str]) -> Grid:

@@ -68,8 +68,6 @@ def _array_in(value: Any, kind: Kind) -> list[Any] | None:
             raise InvalidInput("it is one user's own export: only `recsys import feedback` and `alerts` read that")
         value = value.get(kind.own_data)
     if isinstance(value, dict) and "id" not in value:
-        if list(value.values()) == [[]]:
-            return []
         arrays = [one for one in value.values() if isinstance(one, list) and one and isinstance(one[0], dict)]
         return arrays[0] if len(arrays) == 1 else None
     return value if isinstance(value, list) else None
