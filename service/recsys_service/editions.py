@@ -139,8 +139,7 @@ def vote(service: Service, token: Token, item: str, opinion: Vote) -> None:
     _remove_contrary_ratings(service, token.user, item, topic, opinion)
     (history,) = service.store.feedback.histories([token.user])
     against = [name for name, weight in service.settings.event_weights.items() if weight < 0]
-    is_repeated = newest_event(service, history, item, topic, ["like", "dislike", *against]) == opinion
-    if not is_repeated or _is_disliked(Reader.of(service, token.user), item) != (opinion == "dislike"):
+    if newest_event(service, history, item, ["like", "dislike", *against]) != (opinion, topic):
         press = "vote-" + hashlib.sha256(history.revision + repr((item, topic, opinion)).encode()).hexdigest()[:20]
         add_feedback(
             service, [FeedbackInput(user=token.user, item=item, event=opinion, topic=topic, id=press)], OPERATOR
@@ -153,11 +152,6 @@ def _remove_contrary_ratings(service: Service, user: str, item: str, topic: str 
     for rated_under, rating in ratings_of(service, user, item).items():
         if (topic is None or rated_under in (topic, "")) and (rating >= liked) != (opinion == "like"):
             remove_feedback(service, user, item, "rating", rated_under)
-
-
-def _is_disliked(reader: Reader, item: str) -> bool:
-    profile = reader.profile()
-    return reader.view.catalogue.numbers.get(item, -1) in profile.items[profile.strengths < 0]
 
 
 def _entries(service: Service, token: Token, base_url: str) -> Iterator[atom.Entry]:

@@ -170,13 +170,13 @@ def _spell_out(
         }
 
 
-def newest_event(service: Service, history: History, item: str, topic: str | None, among: Sequence[str]) -> str | None:
-    """Which of these events came last for the item, under this very topic."""
+def newest_event(service: Service, history: History, item: str, among: Sequence[str]) -> tuple[str, str | None] | None:
+    """Which of these events came last for the item, and under which topic."""
     _, items, events = service.store.feedback.prepare([item], among)
     names = {number + 1: name for name, number in events.items()}
     own = history.records[history.records["item"] == items.get(item, -1)]
     rows = reversed(own[["kind", "topic"]].tolist())
-    return next((names[kind] for kind, at in rows if kind in names and [None, *history.topics][at] == topic), None)
+    return next(((names[kind], [None, *history.topics][at]) for kind, at in rows if kind in names), None)
 
 
 def ratings_of(service: Service, user: str, item: str) -> dict[str, float]:

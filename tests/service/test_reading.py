@@ -195,7 +195,9 @@ def test_a_vote_keeps_the_ratings_that_agree_or_are_another_topics(service, api)
     api.post("/users/ann/feeds", {"topic": "sky"})
     given = {"sky": 5, "soup": 1}
     api.post("/feedback", [{"user": "ann", "item": "a", "rating": given[topic], "topic": topic} for topic in given])
-    editions.vote(service, service.store.tokens.of_kind("ann", "feed")[0], "a", "like")
+    for _ in range(3):
+        editions.vote(service, service.store.tokens.of_kind("ann", "feed")[0], "a", "like")
+    assert [row["event"] for row in api.feedback("ann") if "event" in row] == ["like"]
     assert {row["topic"]: row["rating"] for row in api.feedback("ann") if "rating" in row} == given
 
 
