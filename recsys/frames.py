@@ -1,5 +1,6 @@
 """From tables with ids to what training reads."""
 
+import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, fields, replace
 from itertools import chain, count
@@ -9,7 +10,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from recsys.column_names import FEEDBACK, ITEMS, key
+from recsys.column_names import FEEDBACK, key
 from recsys.content.documents import Document
 from recsys.content.texts import Texts
 from recsys.dataset import Dataset
@@ -20,10 +21,13 @@ from recsys.scale import Scale, usual_scale
 from recsys.weighting import Weighting
 
 _ITEM = "item itemid movieid productid"
-_FEEDBACK = {"user": "user userid", "item": _ITEM, "rating": "rating", "value": "value"}
-_FEEDBACK |= {field: FEEDBACK.names[field] for field in ("event", "time")}
+_FEEDBACK = {"user": "user userid", "item": _ITEM, "rating": "rating", "event": "event", "value": "value"}
+_FEEDBACK |= {"time": "time timestamp date"}
 _CONTENT = {"id": f"id {_ITEM}", "tags": "tags genres", "authors": "authors author", "text": "text description"}
-_CONTENT |= {"title": ITEMS.names["title"], "html": "html", "language": "language"}
+_CONTENT |= {"title": "title name", "html": "html", "language": "language"}
+_TELLING_TYPES = {"event": (nw.String, nw.Categorical, nw.Enum), "time": (nw.Datetime, nw.Date)}
+"""A column of such a type also goes by the names that an import knows."""
+
 _EXACT_FLOATS = 2**53
 _LATEST_SECONDS = 1e11  # in the year 5138
 
@@ -162,7 +166,9 @@ def _match(
             raise InvalidInput(f"`{what}` has no column {columns[field]!r} for the {field}: {listing}")
         found[field] = others.pop(str(columns[field]))
     for field in (field for field in usual if field not in found):
-        names = [name for one in usual[field].split() for name in others if key(name) == one]
+        names = [name for one in usual[field].split() for name in others if re.sub("[ _-]", "", name.lower()) == one]
+        typed = [name for name, column in others.items() if column.dtype in _TELLING_TYPES.get(field, ())]
+        names += [name for name in typed if key(name) in FEEDBACK.names[field].split()]
         if names:
             found[field] = others.pop(names[0])
         elif field in required:

@@ -60,7 +60,7 @@ def test_bad_input_is_refused_with_its_cause(columns, options, cause):
 
 def test_a_frame_has_the_names_and_the_scale_that_an_import_would_find():
     given = {"user": [1, 1, 2], "item": [1, 2, 2], "rating": [-2, 2, None], "Event Type": [None, None, "dislike"]}
-    given["created_at"] = [datetime.fromtimestamp(60, UTC)] * 3
+    given |= {"created_at": [datetime.fromtimestamp(60, UTC)] * 3, "when": ["today"] * 3, "Action": [0, 1, 1]}
     data = read_frames(pl.DataFrame(given), pl.DataFrame({"id": [1], "name": ["Red Mars"]}), {}, None, None).data
     assert (str(data.weighting.scale), data.events, data.feedback.time.tolist()) == ("-2..2", ["dislike"], [60] * 3)
     assert data.texts.holding("mars").tolist() == [0]
