@@ -147,6 +147,8 @@ class HoldOut:
     def questions_with_repeats(self, users: Ints) -> Iterator[Question]:
         for user in users.tolist():
             known, later, liked = self._history(user)
+            # Anywhere, also within a step, since to play a song again at once is a habit too.
+            known, later = np.split(np.append(known, later), [len(known) + user % max(len(later), 1)])
             if len(known) and len(wanted := np.intersect1d(self.data.feedback.item[later], liked)):
                 yield Question("again", user, self.data.profile(user, known), wanted, np.ones(len(wanted)))
 

@@ -14,7 +14,8 @@ def in_steps(data: Dataset) -> tuple[Ints, Ints]:
     """The entries, user after user and each by time and arrival, and for each entry the last one of its step."""
     order = np.lexsort((np.nan_to_num(data.feedback.time, nan=-np.inf), data.users))
     is_last, ends = np.ones(len(order), np.bool_), np.empty_like(order)
-    is_pause = np.diff(data.feedback.time[order]) > SITTING
+    times = data.feedback.time[order]
+    is_pause = (np.diff(times) > SITTING) | np.diff(np.isnan(times))
     is_last[:-1] = (np.diff(data.users) != 0) | (np.diff(data.feedback.item[order]) != 0) | is_pause
     ends[order] = order[is_last].repeat(np.diff(np.flatnonzero(is_last), prepend=-1))
     return order, ends

@@ -32,7 +32,7 @@ class Split:
         return (
             f"Trained on {known:,} ratings and events from before {self.moment:%Y-%m-%d %H:%M:%S} UTC"
             + (f" ({undated:,} have no time, and count as the oldest)" if undated else "")
-            + f". The {hidden:,} from then on are hidden."
+            + f". The other {hidden:,} are hidden."
         )
 
 

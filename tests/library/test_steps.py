@@ -36,7 +36,7 @@ def asked(data):
 
 def test_a_step_ends_at_another_item_or_an_hours_pause():
     dated = [(1, "view", 9), (2, "view", 5), (1, "click", 3000), (1, "purchase", 6000), (1, "purchase", DAY)]
-    undated = [(1, "view"), (2, "view"), (2, "click"), (1, "purchase")]
+    undated = [(1, "view"), (2, "view"), (2, "click"), (2, "purchase", 9)]
     order, ends = in_steps(dataset([dated, undated]))
     assert order.tolist() == [1, 0, 2, 3, 4, 5, 6, 7, 8]
     assert ends.tolist() == [3, 1, 3, 3, 4, 5, 7, 7, 8]
@@ -55,6 +55,12 @@ def test_no_question_is_about_an_item_that_the_user_has_met(event):
     assert questions
     for question in questions:
         assert {*question.items, *holdout.choices(question)}.isdisjoint(question.profile.items)
+
+
+def test_a_replay_within_a_step_is_a_question_of_habit():
+    holdout = HoldOut.of(shop([("click", 0), ("click", 200)]))
+    are_replays = [one.items[0] in one.profile.items for one in holdout.questions_with_repeats(holdout.users())]
+    assert 0.25 < np.mean(are_replays) < 0.75
 
 
 def test_an_evaluation_hides_a_view_with_its_purchase():
