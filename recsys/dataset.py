@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Bools, Ints
+from recsys.arrays import Bools, Floats, Ints
 from recsys.content.texts import NO_TEXTS, Texts
 from recsys.feedback import Feedback
 from recsys.profiles import Interactions, Profile
@@ -47,6 +47,10 @@ class Dataset:
     def interactions(self) -> Interactions:
         summed = Interactions.of(self.feedback, self.starts, self.keys, self.events, self.weighting, self.item_count)
         return replace(summed, texts=self.texts, attributes=self.attributes)
+
+    def times(self, entries: Ints | slice = slice(None)) -> Floats:
+        """For sorting and comparing: feedback with no time is the oldest."""
+        return np.nan_to_num(self.feedback.time[entries], nan=-np.inf)
 
     def where(self, keep: Bools) -> Self:
         """The same users and items, with only these entries."""

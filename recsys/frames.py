@@ -93,8 +93,9 @@ def read_frames(
 def _objects(frame: Any, what: str, usual: Mapping[str, str], columns: Mapping[str, str], field: str) -> dict[str, Any]:
     """The ids of a column of Python objects, which are read as text, by that text."""
     column = None if frame is None else _match(frame, what, usual, columns, (field,))[0][field]
-    is_of_objects = column is not None and column.dtype in (nw.Object, nw.Binary)
-    return {str(one): one for one in column.to_list()} if column is not None and is_of_objects else {}
+    if column is None or column.dtype not in (nw.Object, nw.Binary):
+        return {}
+    return {str(one): one for one in column.to_list()}
 
 
 def _places(column: pl.Series, distinct: pl.Series, numbers: Sequence[int]) -> pl.Series:

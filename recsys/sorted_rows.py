@@ -36,8 +36,8 @@ def shuffled(data: Dataset) -> Dataset:
 
 
 def _are_tied(data: Dataset, ones: Ints, others: Ints) -> Bools:
-    own, theirs = (np.nan_to_num(data.feedback.time[entries], nan=-np.inf) for entries in (ones, others))
-    return np.asarray((own == theirs) & (data.feedback.item[ones] != data.feedback.item[others]))
+    items = data.feedback.item
+    return np.asarray((data.times(ones) == data.times(others)) & (items[ones] != items[others]))
 
 
 def _agreement(users: Ints, questions: Ints, answers: Ints) -> float:

@@ -52,7 +52,9 @@ class Fitted:
 
 
 def train(data: Dataset, plan: Plan | None = None, progress: Progress = lambda share, step: None) -> Fitted:
-    plan, data = plan or Plan(), shuffled(data) if (is_sorted := is_sorted_by_item(data)) else data
+    plan = plan or Plan()
+    if is_sorted := is_sorted_by_item(data):
+        data = shuffled(data)
     holdout = HoldOut.of(data, plan.seed)
     users = np.random.default_rng(plan.seed).permutation(holdout.users())
     checkers, teachers = np.split(users, [min(int(_CHECKERS_SHARE * len(users)), 2 * JUDGES) or len(users)])

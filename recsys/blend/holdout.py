@@ -56,7 +56,7 @@ class HoldOut:
     def of(cls, data: Dataset, seed: int = 0, cold_share: float = COLD_SHARE) -> Self:
         random, size = np.random.default_rng(seed), len(data.users)
         order, ends = in_steps(data)
-        times, is_end = np.nan_to_num(data.feedback.time[ends], nan=-np.inf), ends == np.arange(size)
+        times, is_end = data.times(ends), ends == np.arange(size)
         lengths = np.bincount(data.users[is_end], minlength=len(data.keys))
         from_end = np.empty(size, np.int64)  # in steps
         from_end[order] = lengths.cumsum()[data.users] - is_end[order].cumsum() + is_end[order]

@@ -139,6 +139,7 @@ def _choose_scorers(panel: Panel, questions: list[Question], holdout: HoldOut, c
     prices = dict.fromkeys(by_text if panel.texts.document_count else (), _WORTH_READING)
     asked = questions[-min(count, _TEXT_QUESTIONS) :]
     recipe = add_pulls(panel, recipe, prices, asked, holdout, _FIRST_READING)
+    # No question here has a use for it, but the network's columns must be those of the final recipe.
     return _with_habit(recipe, FIXED.pulls[HABIT]) if holdout.has_repeats else recipe
 
 

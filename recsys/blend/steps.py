@@ -12,7 +12,7 @@ from recsys.dataset import Dataset
 
 def in_steps(data: Dataset) -> tuple[Ints, Ints]:
     """The entries, user after user and each by time and arrival, and for each entry the last one of its step."""
-    order = np.lexsort((np.nan_to_num(data.feedback.time, nan=-np.inf), data.users))
+    order = np.lexsort((data.times(), data.users))
     is_last, ends = np.ones(len(order), np.bool_), np.empty_like(order)
     times = data.feedback.time[order]
     is_pause = (np.diff(times) > SITTING) | np.diff(np.isnan(times))

@@ -31,7 +31,9 @@ def compare(
         raise InvalidInput("at least one user must be measured", field="max_users")
     if not len(data.feedback.item):
         raise InvalidInput("there is no feedback to evaluate on")
-    split = split_by_time(shuffled(data) if (is_sorted := is_sorted_by_item(data)) else data, hide)
+    if is_sorted := is_sorted_by_item(data):
+        data = shuffled(data)
+    split = split_by_time(data, hide)
     panel = Panel.of(split.known, split.hidden, max_users)
     if not panel.judges:
         raise InvalidInput(

@@ -40,7 +40,7 @@ def split_by_time(data: Dataset, share: float = HIDDEN_SHARE) -> Split:
     """Hide about this share of the feedback: all from one moment on or, lacking times, the end of each user's."""
     if not 0 < share < 1:
         raise InvalidInput(f"the share to hide must be between 0 and 1, and {share:g} is not", field="hide")
-    times = np.nan_to_num(data.feedback.time, nan=-np.inf)
+    times = data.times()
     moment = _moment(times, share)
     _, ends = in_steps(data)
     hide = (_last_of_each_user(data, share) if moment is None else times >= moment)[ends]

@@ -177,8 +177,7 @@ def _with_late_ratings(service: Service, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _have_events(service: Service, users: Sequence[str]) -> pl.Series:
-    parts = (users[start : start + _USERS_AT_ONCE] for start in range(0, len(users), _USERS_AT_ONCE))
-    logs = (log for part in parts for log in service.store.feedback.logs(part))
+    logs = (log for part in _few_at_a_time(users) for log in service.store.feedback.logs(part))
     return pl.Series([bool((log["kind"] != RATING).any()) for log in logs], dtype=pl.Boolean)
 
 
@@ -194,7 +193,7 @@ def _ids_first_given_to_events(history: History) -> set[str]:
 
 
 def _take_ids(service: Service, rows: pl.DataFrame) -> None:
-    for part in rows.drop_nulls("id").group_by("user").agg("id").iter_slices(_USERS_AT_ONCE):
+    for part in rows.group_by("user").agg("id").iter_slices(_USERS_AT_ONCE):
         service.store.feedback.take_ids(dict(part.iter_rows()))
 
 
@@ -221,9 +220,12 @@ def _numbered(intern: Callable[[list[str]], list[int]], column: pl.Series) -> pl
     return column.replace_strict(distinct, numbers, default=None, return_dtype=pl.Int32)
 
 
+def _few_at_a_time(users: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (users[start : start + _USERS_AT_ONCE] for start in range(0, len(users), _USERS_AT_ONCE))
+
+
 def _histories(service: Service, users: Sequence[str]) -> Iterator[tuple[str, History]]:
-    for start in range(0, len(users), _USERS_AT_ONCE):
-        part = users[start : start + _USERS_AT_ONCE]
+    for part in _few_at_a_time(users):
         yield from zip(part, service.store.feedback.histories(part), strict=True)
 
 

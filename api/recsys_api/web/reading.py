@@ -13,7 +13,7 @@ from recsys_service.declared import group_of
 from recsys_service.entries import as_entries
 from recsys_service.fields import Name
 from recsys_service.inputs import Input, checked
-from recsys_service.interests import list_topics
+from recsys_service.interests import topic_names
 from recsys_service.list_options import ListOptions
 from recsys_service.lists import recommend_to
 from recsys_service.search import SearchOptions, search
@@ -49,7 +49,7 @@ def show_list(visit: Visit) -> Response:
         list_id=listed["list_id"],
         following=listed["next"] and onwards + listed["next"],
         sources=list_subscriptions(service, user) if reader.subscriptions else [],
-        topics=[topic["name"] for topic in list_topics(service, user)] if browsing.has_topics(reader) else [],
+        topics=topic_names(service, user) if browsing.has_topics(reader) else [],
         is_newcomer=is_newcomer,
     )
 

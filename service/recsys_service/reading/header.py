@@ -24,8 +24,9 @@ def find_table(grid: Grid, kind: Kind, has_header: bool | None, notes: list[str]
     top = grid.cells.head(_TOP_ROWS).rows()
     if not top:
         raise InvalidInput("the file is empty")
-    start, has_header = _find_start(top, kind, said := has_header)
-    if has_header and start == grid.cells.height - 1 and not said and not _is_surely_a_header(grid, top, kind):
+    is_guessed = has_header is None
+    start, has_header = _find_start(top, kind, has_header)
+    if is_guessed and has_header and start == grid.cells.height - 1 and not _is_surely_a_header(grid, top, kind):
         raise InvalidInput("it seems to have a header, but no rows: say --header if that is so, or else --no-header")
     if start:
         notes.append(f"Skipped what stands above the table, which starts at {grid.unit} {grid.lines[start]:,}")
