@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recsys.arrays import Floats
+from recsys.arrays import Floats, Ints
 from recsys.blend.auto import CANDIDATES
 from recsys.blend.evidence import Evidence, Features, Panel, Recipe
 from recsys.blend.holdout import HoldOut, Question
@@ -17,6 +17,7 @@ _FEWEST_USERS = 20
 @dataclass(frozen=True)
 class Answer:
     question: Question
+    items: Ints
     features: Features
     grades: Floats
 
@@ -35,7 +36,7 @@ def answer(
         if (is_found := items[places] == question.items).any():
             grades = np.zeros(len(items), np.float32)
             grades[places[is_found][::-1]] = question.gains[is_found][::-1]
-            yield Answer(question, evidence.features(items), grades)
+            yield Answer(question, items, evidence.features(items), grades)
 
 
 def as_lists(answers: Sequence[Answer]) -> Lists | None:

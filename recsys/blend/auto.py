@@ -12,6 +12,7 @@ from recsys.blend.evidence import CROWD, LIKENESSES, TEXT, Evidence, Features, P
 from recsys.blend.neighbours import NO_NEIGHBOURS, Neighbours, likeness
 from recsys.blend.network import Network
 from recsys.blend.ratings import blend_ratings
+from recsys.blend.reminders import NO_REMINDERS, Reminders
 from recsys.blend.trees import Trees
 from recsys.content.texts import Texts
 from recsys.model import Model, ModelSettings, Reason
@@ -21,6 +22,7 @@ from recsys.sparse import Rows
 CANDIDATES = 100
 FREE_SHOWINGS = 2
 _SINKING = 0.75  # what each further showing leaves of an item's lead
+_VIEWED = "viewed"
 _DECLARED_PULLS = {TEXT: 0.5}
 _NEWCOMER_PULLS = {"kernel-perceptron": 0.25}
 
@@ -51,6 +53,7 @@ class Auto(Model[Evidence]):
     ignored: Rows  # for each of those, the items that they keep passing over, and how often
     network: Network | None = None
     neighbours: Neighbours = NO_NEIGHBOURS
+    reminders: Reminders = NO_REMINDERS
 
     @classmethod
     def fit(cls, data: Interactions, settings: Any) -> Self:
@@ -76,6 +79,7 @@ class Auto(Model[Evidence]):
 
     def _score(self, state: Evidence, items: Ints, features: Features) -> Floats:
         scores = corrected(features, self.network, self.trees) - self._sunk(state.profile, items)
+        scores += self.reminders.pulls(state.profile, items)
         return np.where(features.is_known, scores, np.float32(np.nan))
 
     def predict(self, state: Evidence, items: Ints) -> Floats:
@@ -113,6 +117,7 @@ class Auto(Model[Evidence]):
         parts = {name: moves[:, columns].sum(axis=1) for name, columns in recipe.columns.items()}
         for name, pulled in features.parts.items():
             parts[name] = parts.get(name, 0) + pulled
+        parts[_VIEWED] = np.zeros(len(items), np.float32) + self.reminders.pulls(state.profile, items)
         by_cause: list[dict[tuple[Any, ...], Reason]] = [{} for _ in items]
         for name, own_parts in parts.items():
             for place, reasons in self._own_reasons(state, name, items, own_parts > 0):
@@ -130,6 +135,8 @@ class Auto(Model[Evidence]):
         """The places of those asked about, each with what speaks for the item in this scorer's view."""
         if name == CROWD:
             yield from ((place, [Reason("popularity", 1)]) for place in np.flatnonzero(asked).tolist())
+        elif name == _VIEWED:
+            yield from ((place, [Reason("item", 1, int(items[place]))]) for place in np.flatnonzero(asked).tolist())
         elif name not in LIKENESSES and asked.any() and (own := state.state(name)) is not None:
             model = self.panel.scorers[name]
             places = np.flatnonzero(asked & ~np.isnan(model.score(own, items)))

@@ -18,6 +18,7 @@ from recsys.blend.network import ABSENT
 from recsys.blend.trends import Trends
 from recsys.collaborative.item_links import LinkModel, interest_in
 from recsys.content.filters import TextModel
+from recsys.content.segments import places_in
 from recsys.content.texts import Texts
 from recsys.model import Model
 from recsys.profiles import Profile
@@ -110,8 +111,19 @@ class Evidence:
         return self._states[name]
 
     def shortlist(self, items: Ints, n: int) -> Ints:
-        """The n best of `items` by the tallies, with the best by their text and by habit. Ascending."""
+        """The n best of `items` by the tallies, with the best by their text and by habit. Ascending.
+
+        Those that the user has only viewed would crowd out the others, so the best and the latest of them come on top.
+        """
         items = items.astype(np.int64, copy=False)
+        if self.profile.acted.all():
+            return self._best(items, n)
+        places = places_in(items, self.profile.items[~self.profile.acted])
+        viewed = items[places := places[places >= 0]]
+        best = joined(top_items(self.rough, np.sort(viewed), n // 4), viewed[-(n // 4) :])
+        return joined(self._best(np.delete(items, places), n), best)
+
+    def _best(self, items: Ints, n: int) -> Ints:
         found = leading(self.rough, items, n, self._leaders)
         if len(found) == n:  # whoever comes back after a while should meet what is new, whatever the sum says
             found = joined(found, self.panel.trends.trending(items, _TRENDING))

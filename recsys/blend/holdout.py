@@ -28,10 +28,11 @@ _SAMPLE = 1_000_000
 class Question:
     """What did a user with this profile go on to like? The sooner, the higher its gain.
 
-    Only "again" and "click" count items that they had met. Those are so easy to guess that they would drown the rest.
+    Only "again", "viewed" and "click" count items that they had met. Those are so easy to guess that they would
+    drown the rest.
     """
 
-    kind: Literal["next", "return", "new", "click", "again"]
+    kind: Literal["next", "return", "new", "click", "again", "viewed"]
     user: int
     profile: Profile
     items: Ints
@@ -78,6 +79,10 @@ class HoldOut:
         rows = self.data.interactions
         return bool(np.count_nonzero(rows.counts[rows.acted & np.isnan(rows.ratings)] > 1) > _REPEATS * len(rows.items))
 
+    @property
+    def has_views(self) -> bool:
+        return "view" in self.data.events and self.data.events.index("view") + 1 in self.data.feedback.kind
+
     @cached_property
     def order_matters(self) -> bool:
         """Whether the same neighbours recur from one history to another more often than they do when shuffled."""
@@ -100,7 +105,8 @@ class HoldOut:
         if question.among is not None:
             return question.among
         allowed, profile = self._is_warm.copy(), question.profile
-        allowed[profile.items[profile.strengths < 0] if question.kind == "again" else profile.items] = False
+        barred = {"again": profile.strengths < 0, "viewed": profile.acted}.get(question.kind, slice(None))
+        allowed[profile.items[barred]] = False
         return allowed.nonzero()[0]
 
     @cached_property
@@ -151,6 +157,13 @@ class HoldOut:
             known, later = np.split(np.append(known, later), [len(known) + user % max(len(later), 1)])
             if len(known) and len(wanted := np.intersect1d(self.data.feedback.item[later], liked)):
                 yield Question("again", user, self.data.profile(user, known), wanted, np.ones(len(wanted)))
+
+    def questions_with_views(self, users: Ints) -> Iterator[Question]:
+        for user in users.tolist():
+            known, later, liked = self._history(user)
+            wanted = np.intersect1d(self.data.feedback.item[later], liked)
+            if len(wanted) and not (profile := self.data.profile(user, known)).acted.all():
+                yield Question("viewed", user, profile, wanted, np.ones(len(wanted)))
 
     def _history(self, user: int) -> tuple[Ints, Ints, Ints]:
         """The known entries, the later ones, and the items that the user likes in the end."""

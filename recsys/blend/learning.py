@@ -19,6 +19,7 @@ from recsys.blend.item_map import ItemMap
 from recsys.blend.kindred import Kindred
 from recsys.blend.mixing import add_pulls, weigh_tallies
 from recsys.blend.network import Network
+from recsys.blend.reminders import NO_REMINDERS, Reminders
 from recsys.blend.trees import Trees
 from recsys.blend.trends import Trends
 from recsys.dataset import Dataset
@@ -57,6 +58,7 @@ _FULLY_ASKED_UP_TO = 40_000  # items with feedback: each question tallies them a
 _CROWD_FROM = 1.5  # users to an item
 _WORTH_READING = 0.012
 _HABIT_PULLS = (0.03, 0.06, 0.12, 0.25, 0.5, 1.0, 2.0, 4.0)  # as shares of the lead
+_LASTING_PULLS, _FRESH_PULLS = (0, -0.25, 0.25, -0.5, 0.5, -1, 1, -2, -8), (0, 0.5, 1, 2, 4)
 _FIRST_READING = 0.03  # to read texts at all costs a request as much as all the rest
 _NEW_ITEM_PULL, _FAINTEST_TEXT = 0.2, 0.02
 _YARDSTICK = 48
@@ -73,6 +75,7 @@ class Learned:
     trees: Trees = Trees.of([])  # noqa: RUF009 (it is immutable)
     lead: float = 1.0
     network: Network | None = None
+    reminders: Reminders = NO_REMINDERS
 
 
 def make_panel(scorers: dict[str, Model[Any]], data: Dataset, mapped: bool) -> Panel:
@@ -96,14 +99,15 @@ def make_auto(panel: Panel, learned: Learned, rating_shares: dict[str, float], d
     )
     ignored, scale = Rows.of(rows, items, showings, len(users)), data.weighting.scale  # type: ignore[arg-type]
     ranking = learned.recipe, learned.trees, rating_shares, learned.lead
-    return Auto(panel, *ranking, (scale.low, scale.high), data.keys[users], ignored, learned.network)
+    ends = scale.low, scale.high
+    return Auto(panel, *ranking, ends, data.keys[users], ignored, learned.network, reminders=learned.reminders)
 
 
 def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, beside: Executor, seed: int = 0) -> Learned:
     """`teachers` are the users who may be asked, in random order."""
     if len(teachers) < FEWEST_USERS:
-        return Learned(_fixed(panel, holdout.data))
-    learned = _learn_tastes(panel, holdout, teachers, fit, beside, seed)
+        return _weigh_views(panel, Learned(_fixed(panel, holdout.data)), holdout, teachers)
+    learned = _weigh_views(panel, _learn_tastes(panel, holdout, teachers, fit, beside, seed), holdout, teachers)
     return _weigh_habit(panel, learned, holdout, teachers) if holdout.has_repeats else learned
 
 
@@ -156,6 +160,23 @@ def _weigh_habit(panel: Panel, learned: Learned, holdout: HoldOut, teachers: Int
     rest = np.concatenate([corrected(one.features, learned.network, learned.trees) for one in answers]) - habits
     pull = max((learned.lead * share for share in _HABIT_PULLS), key=lambda pull: lists.gain(rest + pull * habits))
     return replace(learned, recipe=_with_habit(learned.recipe, pull))
+
+
+def _weigh_views(panel: Panel, learned: Learned, holdout: HoldOut, teachers: Ints) -> Learned:
+    """Of pulls that rank alike, the weakest are kept."""
+    if not holdout.has_views:
+        return learned
+    questions = islice(holdout.questions_with_views(teachers), _QUESTIONS)
+    if (lists := as_lists(answers := [*answer(panel, learned.recipe, questions, holdout)])) is None:
+        return learned
+    rest = np.concatenate([corrected(one.features, learned.network, learned.trees) for one in answers])
+    lasting, fresh = (
+        np.concatenate([unit.pulls(one.question.profile, one.items) for one in answers])
+        for unit in (Reminders(lasting=1), Reminders(fresh=1))
+    )
+    tried = [Reminders(learned.lead * a, learned.lead * b) for a in _LASTING_PULLS for b in _FRESH_PULLS]
+    best = max(tried, key=lambda one: lists.gain(rest + one.lasting * lasting + one.fresh * fresh))
+    return replace(learned, reminders=best)
 
 
 def _choose_for_new_items(panel: Panel, recipe: Recipe, questions: list[Question], holdout: HoldOut) -> Recipe:

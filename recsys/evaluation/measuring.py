@@ -42,11 +42,12 @@ class Panel:
         """`known` and `hidden` number their users and items alike, as `Dataset.where` leaves them."""
         judges: list[Judge] = []
         returning = np.flatnonzero((np.diff(known.starts) > 0) & (np.diff(hidden.starts) > 0))
+        only_views = not (known.interactions.acted.any() or hidden.interactions.acted.any())
         for user in np.random.default_rng(seed).permutation(returning).tolist():
             if len(judges) == max_users:
                 break
             before, after = known.profile(user), hidden.profile(user)
-            liked = (after.strengths >= LIKED) & ~np.isin(after.items, before.items[before.acted])
+            liked = (only_views | (after.strengths >= LIKED)) & ~np.isin(after.items, before.items[before.acted])
             rated = ~np.isnan(after.ratings) & ~np.isin(after.items, before.items[~np.isnan(before.ratings)])
             if liked.any() or rated.any():
                 judges.append(Judge(before, after.items[liked], after.items[rated], after.ratings[rated]))

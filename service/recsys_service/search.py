@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice, tee
 from typing import Any, Literal, NamedTuple
 
@@ -9,6 +10,8 @@ import numpy as np
 from pydantic import Field
 
 from recsys.arrays import Floats, Ints
+from recsys.blend.auto import Auto
+from recsys.blend.reminders import NO_REMINDERS
 from recsys.catalogue import Catalogue, Selection
 from recsys.profiles import Profile
 from recsys.ranking.cursor import MAX_DEPTH, decode_cursor, encode_cursor
@@ -162,6 +165,9 @@ def _interest(reader: Reader, profile: Profile, items: Ints) -> Callable[[Ints],
     unread = _sample(items[~np.isin(items, profile.items)])
     if model is None or not len(unread) or (state := model.personalise(profile)) is None:
         return lambda wanted: np.full(len(wanted), _NO_OPINION)
+
+    if isinstance(model, Auto):  # people search for what they have viewed, even where lists are done with it
+        model = replace(model, reminders=NO_REMINDERS)
 
     def interest(wanted: Ints) -> Floats:
         both, places = np.unique(np.append(wanted, unread), return_inverse=True)

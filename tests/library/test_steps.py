@@ -82,3 +82,28 @@ def test_where_people_buy_again_lists_have_their_own_items_first_or_else_their_t
         ]
     assert np.mean(liked) > 0.95
     assert np.mean(own) > 0.9
+
+
+def lists_after(data, fitted_on=None):
+    fitted = train(fitted_on or data, Plan(seconds=0, finds_neighbours=False))
+    recommender = Recommender(Catalogue(map(str, range(ITEMS))), fitted.models)
+    profiles = [data.profile(user) for user in range(50)]
+    return fitted, [(profile, recommender.recommend(profile, Request()).ranking) for profile in profiles]
+
+
+def test_where_nobody_views_a_page_twice_lists_move_on():
+    fitted, lists = lists_after(shop([("view", 0)]))
+    assert not any({*ranking.items} & {*profile.items} for profile, ranking in lists)
+    assert np.mean([item % GROUPS == user % GROUPS for user, (_, one) in enumerate(lists) for item in one.items]) > 0.9
+    assert fitted.report["measures"]["auto"]["recall"]["value"] > 0.7
+
+
+def test_where_people_buy_what_they_viewed_the_day_before_it_comes_first_and_says_why():
+    data = shop([("view", -DAY), ("purchase", 0)])
+    undecided = data.where(~np.isin(np.arange(len(data.users)), data.starts[1:] - 1))
+    for profile, ranking in lists_after(undecided, fitted_on=data)[1]:
+        [viewed] = profile.items[~profile.acted]
+        assert ranking.items[0] == viewed
+        reasons = ranking.scorers[0].explain(np.array([viewed]))[0]
+        assert max(reasons, key=lambda reason: reason.weight).item == viewed
+        assert sum(reason.weight for reason in reasons) == pytest.approx(ranking.scores[0])
