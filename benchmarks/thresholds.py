@@ -37,14 +37,15 @@ def periods(documents):
         yield first, end, texts, Vectors.of(documents[:end], texts)
 
 
-def run(stretches, groups, examples, fixed=None):
+def run(stretches, groups, examples, fixed=None, only_likes=False):
     """Each group's T11SU. A fixed threshold replaces the learned one, and the profile learns all the same."""
     index, delivered = InterestIndex(), [[] for _ in groups]
     for first, end, texts, vectors in stretches:
         stale = set(range(len(groups)))
         for start in range(first, end, BATCH):
             for alert in stale:
-                rated = np.array(delivered[alert][-MAX_RATINGS:], int)
+                rated = np.array(delivered[alert], int)
+                rated = (rated[groups[alert, rated]] if only_likes else rated)[-MAX_RATINGS:]
                 known = vectors.only(np.append(examples[alert], rated))
                 interest = learn_from_vectors(texts, known, groups[alert, rated], {})
                 index.update({alert: replace(interest, threshold=fixed) if fixed else interest})
@@ -78,6 +79,8 @@ def main():
     row(*["---"] * 4)
     adaptive = run(stretches, groups, examples)
     row("adaptive", f"{adaptive[held_out].mean():.3f}", f"{adaptive.mean():.3f}", "")
+    liking = run(stretches, groups, examples, only_likes=True)
+    row("adaptive, with likes alone", f"{liking[held_out].mean():.3f}", f"{liking.mean():.3f}", "")
     for threshold in FIXED:
         fixed = run(stretches, groups, examples, threshold)
         row(

@@ -14,6 +14,8 @@ _START_SHARE = 0.04  # of the collection, delivered before anything is rated
 _LOWEST_START, _HIGHEST_START = 0.02, 0.2
 _BLIND_START = 0.12
 _MOST_SHARE = 0.2
+_REACH = 4  # times the share of the collection that outscores the middle like
+_TELLING_DISLIKES = 0.05  # each such share of the ratings adds as much again
 
 _SLOPE = 3.0
 _SPREAD = 0.4  # of the threshold's logarithm about its start
@@ -50,6 +52,13 @@ def best_threshold(start: float, scores: Floats, wanted: Bools, background: Floa
     belief = (np.log(chances) * recency).sum(axis=1) + prior
     found = np.exp(np.average(_GRID, weights=np.exp(belief - belief.max()))) - _OFFSET
     found = np.clip(found, 0 if wanted.any() else start, start if wanted.all() else 1)
-    # Someone who only ever likes gives no sign of where to stop.
-    floor = np.quantile(background, 1 - _MOST_SHARE) if len(background) >= _ENOUGH_ITEMS else start / 2
-    return round(float(max(found, min(floor, start))), 4)
+    return round(float(max(found, min(_floor(start, scores, wanted, background), start))), 4)
+
+
+def _floor(start: float, scores: Floats, wanted: Bools, background: Floats) -> float:
+    """Someone who hardly ever dislikes gives one sign of where to stop: their likes thin out among the lower scores."""
+    if len(background) < _ENOUGH_ITEMS or not wanted.any():
+        return start / 2
+    above_half = np.mean(background >= np.median(scores[wanted]))
+    share = _REACH * above_half * (1 + np.mean(~wanted) / _TELLING_DISLIKES)
+    return float(np.quantile(background, 1 - min(share, _MOST_SHARE)))

@@ -140,3 +140,11 @@ def test_impossible_numbers_are_refused(given):
     with pytest.raises(InvalidInput) as refusal:
         learn_interest(NO_TEXTS, **given)
     assert refusal.value.field in given
+
+
+def test_likes_alone_stop_the_threshold_near_where_they_thin_out_and_dislikes_let_it_go_further():
+    background = np.linspace(0, 0.1, 1000)
+    likes = np.tile(background[-20:], 10)
+    assert np.mean(background >= best_threshold(0.096, likes, np.ones(200, np.bool_), background)) < 0.05
+    wanted = np.arange(200) % 10 > 0
+    assert np.mean(background >= best_threshold(0.096, likes, wanted, background)) > 0.1
