@@ -38,6 +38,7 @@ class Examples:
     items: Ints
     strengths: Floats  # see `Weighting`; 0 for the background
     ratings: Floats  # NaN for none
+    times: Floats  # NaN for none
     liked: Bools
     background: Bools  # drawn from the collection, to stand for the side on which the reader has said nothing
 
@@ -71,12 +72,13 @@ class TextModel(Model[State]):
             return None
         items, strengths, ratings = profile.items[rows].astype(np.int64), profile.strengths[rows], profile.ratings[rows]
         if not (is_one_sided and background):
-            return Examples(items, strengths, ratings, liked, np.zeros(len(rows), np.bool_))
+            return Examples(items, strengths, ratings, profile.times[rows], liked, np.zeros(len(rows), np.bool_))
         drawn = self.background(background, profile.items)
         return Examples(
             np.concatenate([items, drawn]),
             np.concatenate([strengths, np.zeros(len(drawn), np.float32)]),
             np.concatenate([ratings, np.full(len(drawn), np.nan, np.float32)]),
+            np.concatenate([profile.times[rows], np.full(len(drawn), np.nan)]),
             np.concatenate([liked, np.full(len(drawn), not liked[0])]),
             np.arange(len(rows) + len(drawn)) >= len(rows),
         )

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from recsys.arrays import Floats, Ints, vectorised
+from recsys.collaborative.popular import DAY
 from recsys.content.filters import Examples, Linear, LinearModel, Phrase
 from recsys.content.segments import places_in
 from recsys.model import ModelSettings
@@ -16,6 +17,7 @@ from recsys.sparse import Rows
 _PENALTY = 1.5
 # Most unrated items are of no interest either, so a dislike says much less than a like.
 _STRENGTHS, _TARGETS = (-2, 0, 1, 2, 4), (-0.02, 0, 1, 1.15, 1.3)
+_HALF_LIFE, _LASTING = 40, 0.15  # in later likes, and what is left of the oldest
 _BACKGROUND = 200
 _DECLARED = 1.0  # what a declared phrase adds to the items that hold it, before any rating
 _RELATED = 0.25  # and at most, through its words and again through its topics, to any item
@@ -59,6 +61,8 @@ class Latent(LinearModel):
 
     def _learn(self, examples: Examples, prior: Linear | None) -> Linear:
         targets = np.interp(examples.strengths, _STRENGTHS, _TARGETS).astype(np.float32)
+        likes = np.flatnonzero(examples.strengths > 0)
+        targets[likes] *= _fading(examples.times[likes])
         terms, words = self.texts.rows(examples.items, "tfidf").compact()
         stretch = np.float32(self.texts.lsa.trust**0.5)
         dense = topics = stretch * self.texts.topics(examples.items)
@@ -87,6 +91,12 @@ class Latent(LinearModel):
             topics=topic_weights + prior.topics,
             phrases=tuple(replace(phrase, weight=phrase.weight + _PHRASE_VALUE * change) for phrase, change in phrases),
         )
+
+
+def _fading(times: Floats) -> Floats:
+    """Interests change. A like fades with those that came over a day after it, so a slow reader's are not forgotten."""
+    times = np.fmax(times, -np.inf)
+    return np.maximum(0.5 ** ((len(times) - times.searchsorted(times + DAY, "right")) / _HALF_LIFE), _LASTING)
 
 
 def _at_length(vector: Floats, length: float) -> Floats:

@@ -12,7 +12,7 @@ from recsys.content.documents import Document
 from recsys.content.latent import Latent
 from recsys.content.rocchio import Rocchio
 from recsys.content.texts import NO_TEXTS, Texts
-from tests.library.data import GENRE_SIZE, best, genre_documents, profile
+from tests.library.data import DAY, GENRE_SIZE, best, genre_documents, profile
 
 TEXTS = Texts.fit(genre_documents())
 ITEMS = np.arange(3 * GENRE_SIZE)
@@ -135,3 +135,12 @@ def test_topics_link_items_that_share_no_word(many):
     same, other = model.score(model.personalise(profile([(8000, 5), (5, 1)])), np.array([8001, 8002]))
     assert same > other + 0.1
     assert model.similar(8000, np.array([8001]))[0] > 0.3
+
+
+def test_likes_fade_with_those_that_came_over_a_day_later():
+    def by_genre(days):
+        likes = [(item, "click", days * DAY * (item >= GENRE_SIZE)) for item in range(2 * GENRE_SIZE)]
+        return scores(Latent(TEXTS), profile(likes)).reshape(3, -1).mean(axis=1)[:2]
+
+    assert_allclose(by_genre(0.9), by_genre(np.nan))
+    assert_allclose(by_genre(30) / by_genre(0), [0.5 ** (GENRE_SIZE / 40), 1], atol=0.02)
