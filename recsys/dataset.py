@@ -37,6 +37,7 @@ class Dataset:
     attributes: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)  # by user, for those who declared any
     preferences: Sequence[Preference] = ()
     ignored: Mapping[int, Mapping[int, int]] = field(default_factory=dict)  # user -> item -> times shown, untouched
+    published: Floats | None = None  # each item's date in Unix seconds; not finite for none
 
     @cached_property
     def users(self) -> NDArray[np.int32]:

@@ -10,7 +10,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from recsys.column_names import FEEDBACK, key
+from recsys.column_names import FEEDBACK, ITEMS, key
 from recsys.content.documents import Document
 from recsys.content.texts import Texts
 from recsys.dataset import Dataset
@@ -24,8 +24,9 @@ _ITEM = "item itemid movieid productid"
 _FEEDBACK = {"user": "user userid", "item": _ITEM, "rating": "rating", "event": "event", "value": "value"}
 _FEEDBACK |= {"time": "time timestamp date"}
 _CONTENT = {"id": f"id {_ITEM}", "tags": "tags genres", "authors": "authors author", "text": "text description"}
-_CONTENT |= {"title": "title name", "html": "html", "language": "language"}
-_TELLING_TYPES = {"event": (nw.String, nw.Categorical, nw.Enum), "time": (nw.Datetime, nw.Date)}
+_CONTENT |= {"title": "title name", "html": "html", "language": "language", "published": ""}
+_DATES = (nw.Datetime, nw.Date)
+_TELLING_TYPES = {"event": (nw.String, nw.Categorical, nw.Enum), "time": _DATES, "published": _DATES}
 """A column of such a type also goes by the names that an import knows."""
 
 _EXACT_FLOATS = 2**53
@@ -39,9 +40,17 @@ class Numbered:
     data: Dataset
     users: list[Any]
     items: list[Any]
+    titles: Mapping[int, str]  # by the item's number
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, documents: Mapping[Any, Document], weighting: Weighting, stemming: bool) -> Self:
+    def of(
+        cls,
+        rows: pl.DataFrame,
+        documents: Mapping[Any, Document],
+        published: Mapping[str, float],
+        weighting: Weighting,
+        stemming: bool,
+    ) -> Self:
         """Each row is checked, and has `user`, `item`, `rating` or `event`, `value`, and `time` in Unix seconds."""
         users, items, events = (
             rows[name].drop_nulls().unique(maintain_order=True) for name in ("user", "item", "event")
@@ -66,8 +75,10 @@ class Numbered:
         starts = np.searchsorted(rows["user"].to_numpy(), np.arange(len(users) + 1))
         keys = np.array([user_key(str(user)) for user in users], np.int64)
         texts = Texts.fit((described.get(item, Document()) for item in ids), stemming)
-        data = Dataset(feedback, starts, keys, events.to_list(), weighting, len(ids), texts)
-        return cls(data, users.to_list(), list(ids.values()))
+        dates = np.array([published.get(item, np.nan) for item in ids], np.float64)
+        data = Dataset(feedback, starts, keys, events.to_list(), weighting, len(ids), texts, published=dates)
+        titles = {numbers[item]: document.title for item, document in described.items() if document.title}
+        return cls(data, users.to_list(), list(ids.values()), titles)
 
 
 def read_frames(
@@ -82,10 +93,10 @@ def read_frames(
     _refuse(~rows["rating"].is_between(settled.low, settled.high), f"is outside the rating scale, {settled}")
     if liked is not None and not settled.low < liked <= settled.high:
         raise InvalidInput(f"liked={liked:g} is not above the bottom of the scale {settled} and on it")
-    documents = {} if items is None else _documents(items, columns)
+    documents, published = ({}, {}) if items is None else _read_items(items, columns)
     if documents and len(rows) and set(map(str, documents)).isdisjoint(map(str, rows["item"].unique())):
         raise InvalidInput("no id in `items` is that of an item in `ratings`")
-    numbered = Numbered.of(rows, documents, Weighting(settled, liked), stemming=False)
+    numbered = Numbered.of(rows, documents, published, Weighting(settled, liked), stemming=False)
     given = _objects(items, "items", _CONTENT, columns, "id") | _objects(ratings, "ratings", _FEEDBACK, columns, "item")
     return replace(numbered, items=[given.get(item, item) for item in numbered.items])
 
@@ -136,13 +147,14 @@ def _feedback_rows(ratings: Any, columns: Mapping[str, str]) -> pl.DataFrame:
     return pl.concat([rated, acted]).sort("index", maintain_order=True)
 
 
-def _documents(items: Any, columns: Mapping[str, str]) -> dict[Any, Document]:
+def _read_items(items: Any, columns: Mapping[str, str]) -> tuple[dict[Any, Document], dict[str, float]]:
+    """Their texts, and their dates by the id as text."""
     found, others = _match(items, "items", _CONTENT, columns, required=("id",))
     content = {field.name: _values(found[field.name]) for field in fields(Document) if field.name in found}
     plain = (nw.String, nw.Boolean, nw.Categorical, nw.Enum)
     attributes = {name: _values(one) for name, one in others.items() if one.dtype.is_numeric() or one.dtype in plain}
-    documents = {}
-    for row, item in enumerate(_ids(_as_polars(found["id"]))):
+    documents, ids = {}, _ids(_as_polars(found["id"]))
+    for row, item in enumerate(ids):
         given: dict[str, Any] = {
             name: _labels(values[row]) if name in ("tags", "authors") else str(values[row])
             for name, values in content.items()
@@ -150,7 +162,9 @@ def _documents(items: Any, columns: Mapping[str, str]) -> dict[Any, Document]:
         }
         own = {name: values[row] for name, values in attributes.items() if values[row] is not None}
         documents[item] = Document(**given, attributes=own)
-    return documents
+    if "published" not in found:
+        return documents, {}
+    return documents, dict(zip(map(str, ids), _seconds(_as_polars(found["published"])).fill_null(np.nan), strict=True))
 
 
 def _match(
@@ -169,7 +183,7 @@ def _match(
     for field in (field for field in usual if field not in found):
         names = [name for one in usual[field].split() for name in others if re.sub("[ _-]", "", name.lower()) == one]
         typed = [name for name, column in others.items() if column.dtype in _TELLING_TYPES.get(field, ())]
-        names += [name for name in typed if key(name) in FEEDBACK.names[field].split()]
+        names += [name for name in typed if key(name) in {**FEEDBACK.names, **ITEMS.names}[field].split()]
         if names:
             found[field] = others.pop(names[0])
         elif field in required:

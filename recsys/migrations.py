@@ -25,7 +25,7 @@ def _give_als_rows(model: str | None, fields: Fields) -> Fields:
 
 
 def _leave_to_defaults(model: str | None, fields: Fields) -> Fields:
-    """Format 2 lacks `Auto.neighbours`, format 3 `Panel.compares_topics`, and format 4 `Auto.reminders`."""
+    """Format 2 lacks `Auto.neighbours`, format 3 `Panel.compares_topics`, and format 4 `reminders` and `liveliness`."""
     return fields
 
 

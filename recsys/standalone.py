@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast, get_args
 import numpy as np
 
 from recsys.blend.auto import Auto
-from recsys.catalogue import Catalogue
+from recsys.catalogue import Catalogue, Item
 from recsys.errors import InvalidInput, NotFound
 from recsys.evaluation.comparing import check_length, compare
 from recsys.evaluation.measuring import MAX_USERS
@@ -16,6 +16,7 @@ from recsys.evaluation.results import Evaluation
 from recsys.evaluation.splits import HIDDEN_SHARE
 from recsys.frames import Numbered, read_frames
 from recsys.profiles import Profile
+from recsys.ranking.duplicates import Duplicates
 from recsys.ranking.recommender import AUTO, Recommender, Request, Seen
 from recsys.training import Fitted, Plan, train
 
@@ -47,7 +48,9 @@ class Engine:
         self.report, self._made_from = fitted.report, (numbered, fitted)
         self._data, self._items = numbered.data.interactions, numbered.items
         self._stranger = Profile.liking([])
-        self._recommender = Recommender(catalogue := Catalogue(map(str, numbered.items)), fitted.models)
+        catalogue = Catalogue(map(str, numbered.items))
+        catalogue.update([], {number: Item(title) for number, title in numbered.titles.items()})
+        self._recommender = Recommender(catalogue, fitted.models, Duplicates(numbered.data.texts))
         self._nearest = cast(Auto, fitted.models[AUTO]).neighbours.nearest
         self._user_numbers = _Numbers(numbered.users, dict(zip(map(str, numbered.users), count())))
         self._item_numbers = _Numbers(numbered.items, catalogue.numbers)
@@ -76,7 +79,9 @@ class Engine:
             raise NotFound(f"there is no item {item!r}")
         nearest, likeness = self._nearest.row(number)
         if check_length(n) <= len(nearest) and model == AUTO:  # nothing here is hidden, so the night's order stands
-            return self._scored(nearest[:n].tolist(), likeness[:n].tolist())
+            found, duplicates = nearest[:n].tolist(), self._recommender.duplicates
+            if not (duplicates.are_possible and duplicates.among(found, [number], self._recommender.catalogue)):
+                return self._scored(found, likeness[:n].tolist())
         ranking = self._recommender.similar(number, self._stranger, Request(n=n, model=model)).ranking
         return self._scored(ranking.items, ranking.scores)
 
@@ -105,9 +110,9 @@ def fit(
     """Train every model and their blend.
 
     `ratings` has the columns `user` and `item`, and any of `rating`, `event`, `value` and `time`. `items` has `id`, and
-    any of `title`, `text`, `tags` and `authors`; its other columns are attributes. `columns` gives other names, as in
-    `{"user": "customer"}`. `scale` is such as "1..5", `liked` is the lowest rating that means "liked", and `seconds` is
-    the time for trying settings.
+    any of `title`, `text`, `tags`, `authors` and `published`; its other columns are attributes. `columns` gives other
+    names, as in `{"user": "customer"}`. `scale` is such as "1..5", `liked` is the lowest rating that means "liked", and
+    `seconds` is the time for trying settings.
     """
     numbered = read_frames(ratings, items, columns or {}, scale, liked)
     return Engine(numbered, train(numbered.data, Plan(seconds=seconds)))

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from recsys.arrays import Bools, Floats, Ints, pick
 from recsys.blend.evidence import CROWD, LIKENESSES, TEXT, Evidence, Features, Panel, Recipe
+from recsys.blend.kernels import joined
 from recsys.blend.neighbours import NO_NEIGHBOURS, Neighbours, likeness
 from recsys.blend.network import Network
 from recsys.blend.ratings import blend_ratings
 from recsys.blend.reminders import NO_REMINDERS, Reminders
 from recsys.blend.trees import Trees
+from recsys.blend.turnover import OVER
 from recsys.content.texts import Texts
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
@@ -54,6 +56,7 @@ class Auto(Model[Evidence]):
     network: Network | None = None
     neighbours: Neighbours = NO_NEIGHBOURS
     reminders: Reminders = NO_REMINDERS
+    liveliness: NDArray[np.float32] | None = None  # of each item, where some are over
 
     @classmethod
     def fit(cls, data: Interactions, settings: Any) -> Self:
@@ -61,6 +64,10 @@ class Auto(Model[Evidence]):
 
     def with_texts(self, texts: Texts) -> Self:
         return replace(self, panel=self.panel.with_texts(texts))
+
+    def for_searching(self) -> Self:
+        """People search for what they have viewed and for what is over, even where lists are done with those."""
+        return replace(self, reminders=NO_REMINDERS, liveliness=None)
 
     def personalise(self, profile: Profile) -> Evidence | None:
         extras = _DECLARED_PULLS if profile.likes or profile.dislikes else {}
@@ -72,14 +79,20 @@ class Auto(Model[Evidence]):
 
     def candidates(self, state: Evidence, items: Ints, n: int) -> Ints:
         ignored, kept = self._passed_over(state.profile)
-        return state.shortlist(items, max(CANDIDATES, n + n // 2) + len(ignored[kept < 0.5][:CANDIDATES]))
+        wanted = max(CANDIDATES, n + n // 2) + len(ignored[kept < 0.5][:CANDIDATES])
+        if self.liveliness is None:
+            return state.shortlist(items, wanted)
+        alive = state.shortlist(items[pick(self.liveliness, items, 1) > OVER], wanted)
+        return alive if len(alive) >= wanted else joined(alive, state.shortlist(items, wanted))
 
     def score(self, state: Evidence, items: Ints) -> Floats:
         return self._score(state, items, state.features(items))
 
     def _score(self, state: Evidence, items: Ints, features: Features) -> Floats:
-        scores = corrected(features, self.network, self.trees) - self._sunk(state.profile, items)
-        scores += self.reminders.pulls(state.profile, items)
+        scores = corrected(features, self.network, self.trees)
+        if self.liveliness is not None:
+            scores = scores - 2 * self.lead * (1 - pick(self.liveliness, items, 1))
+        scores = scores - self._sunk(state.profile, items) + self.reminders.pulls(state.profile, items)
         return np.where(features.is_known, scores, np.float32(np.nan))
 
     def predict(self, state: Evidence, items: Ints) -> Floats:

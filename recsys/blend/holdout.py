@@ -9,6 +9,7 @@ import numpy as np
 
 from recsys.arrays import Bools, Floats, Ints
 from recsys.blend.steps import in_steps
+from recsys.collaborative.popular import is_ordinary
 from recsys.dataset import Dataset
 from recsys.profiles import Profile
 from recsys.weighting import LIKED
@@ -61,7 +62,7 @@ class HoldOut:
         lengths = np.bincount(data.users[is_end], minlength=len(data.keys))
         from_end = np.empty(size, np.int64)  # in steps
         from_end[order] = lengths.cumsum()[data.users] - is_end[order].cumsum() + is_end[order]
-        dated = times[np.isfinite(times)]
+        dated = times[np.isfinite(times) & is_ordinary(data.users)]
         moment = float(np.quantile(dated, 1 - NEWEST_SHARE, method="higher")) if len(dated) else np.inf
         is_later = times > moment
         others = np.setdiff1d(np.flatnonzero(lengths > 2), data.users[is_later])

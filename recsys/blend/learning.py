@@ -22,6 +22,7 @@ from recsys.blend.network import Network
 from recsys.blend.reminders import NO_REMINDERS, Reminders
 from recsys.blend.trees import Trees
 from recsys.blend.trends import Trends
+from recsys.blend.turnover import liveliness
 from recsys.dataset import Dataset
 from recsys.model import Model
 from recsys.sparse import Rows, read_only
@@ -99,8 +100,8 @@ def make_auto(panel: Panel, learned: Learned, rating_shares: dict[str, float], d
     )
     ignored, scale = Rows.of(rows, items, showings, len(users)), data.weighting.scale  # type: ignore[arg-type]
     ranking = learned.recipe, learned.trees, rating_shares, learned.lead
-    ends = scale.low, scale.high
-    return Auto(panel, *ranking, ends, data.keys[users], ignored, learned.network, reminders=learned.reminders)
+    auto = Auto(panel, *ranking, (scale.low, scale.high), data.keys[users], ignored, learned.network)
+    return replace(auto, reminders=learned.reminders, liveliness=liveliness(data))
 
 
 def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, beside: Executor, seed: int = 0) -> Learned:

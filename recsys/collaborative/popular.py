@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from recsys.arrays import Floats, Ints, pick
+from recsys.arrays import Bools, Floats, Ints, pick
 from recsys.best import top_items
 from recsys.collaborative.biases import Biases
 from recsys.collaborative.ranks import discounts
@@ -28,6 +28,7 @@ TRIAL_PERIODS = (0.85, 0.9, 0.95, 1.0)
 """Quantiles of the votes' times. Several periods keep one lucky day from deciding."""
 
 FEWEST_JUDGES = 50
+_OUTSIZED_SHARE, _OUTSIZED_TIMES = 0.05, 20  # of all rows, and of the middle user's
 
 
 class PopularSettings(ModelSettings):
@@ -83,6 +84,13 @@ def present(data: Interactions) -> float:
     return float(np.quantile(newest, 0.99, method="lower")) if len(newest) else math.nan
 
 
+def is_ordinary(users: Ints) -> Bools:
+    """For each row, whether its user has no outsized share. A crawler's burst must not pass for the latest weeks."""
+    counts = np.bincount(users)
+    usual = np.median(counts[counts > 0]) if np.count_nonzero(counts) >= FEWEST_JUDGES else np.inf
+    return np.asarray(counts <= max(_OUTSIZED_SHARE * len(users), _OUTSIZED_TIMES * usual))[users]
+
+
 def _ages(votes: Interactions) -> Floats:
     return np.maximum(present(votes) - votes.times, 0) / DAY
 
@@ -97,7 +105,7 @@ def _tally(votes: Interactions, ages: Floats, half_life: float) -> Floats:
 
 def _best_half_life(votes: Interactions) -> float:
     """The one under which earlier votes rank the next ones highest, with an equal say for each user."""
-    times = votes.times[~np.isnan(votes.times)]
+    times = votes.times[~np.isnan(votes.times) & is_ordinary(votes.users)]
     if not len(times):
         return math.inf
     gains, judges = np.zeros(len(HALF_LIVES)), 0

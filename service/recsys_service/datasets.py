@@ -48,7 +48,8 @@ def read_dataset(service: Service) -> tuple[Dataset, Catalogue]:
     feedback = records.as_feedback(np.frombuffer(logs, records.RECORD))
     events, weighting = store.feedback.events.between(0, head.events), service.settings.weighting(head.scale)
     data = Dataset(feedback, starts, np.array(keys, np.int64), events, weighting, len(catalogue), attributes=attributes)
-    return replace(data, preferences=lessons.preferences(events, weighting), ignored=lessons.ignored), catalogue
+    data = replace(data, preferences=lessons.preferences(events, weighting), ignored=lessons.ignored)
+    return replace(data, published=catalogue.dates(np.arange(len(catalogue)))), catalogue
 
 
 def with_texts(service: Service, data: Dataset, catalogue: Catalogue) -> Dataset:
@@ -60,12 +61,14 @@ def read_files(settings: Settings, path: Path, items: Path | None, options: Read
     file = read_feedback(path, options, settings.rating_scale)
     rows = without_repeated_ids(file.rows)
     notes, documents = [f"{path.name}: {note}" for note in file.notes], {}
+    published: dict[str, float] = {}
     if items:
         described = read_items(items, ReadOptions())
         notes += [f"{items.name}: {note}" for note in described.notes]
         for item, given in changes_in_file(described.rows):
             documents[item] = as_document({name: value for name, value in given.items() if value})
+            published[item] = (given.get("published") or np.nan) / 1e6
         if documents.keys().isdisjoint(rows["item"].unique()):
             raise InvalidInput(f"no id in {items.name} is that of an item in {path.name}")
     rows = rows.with_columns(pl.col("time") / 1e6)
-    return Numbered.of(rows, documents, settings.weighting(file.scale), settings.stemming).data, notes
+    return Numbered.of(rows, documents, published, settings.weighting(file.scale), settings.stemming).data, notes

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import islice, tee
 from typing import Any, Literal, NamedTuple
 
@@ -11,7 +10,6 @@ from pydantic import Field
 
 from recsys.arrays import Floats, Ints
 from recsys.blend.auto import Auto
-from recsys.blend.reminders import NO_REMINDERS
 from recsys.catalogue import Catalogue, Selection
 from recsys.profiles import Profile
 from recsys.ranking.cursor import MAX_DEPTH, decode_cursor, encode_cursor
@@ -161,13 +159,10 @@ def _candidates(reader: Reader, lookup: Lookup, items: Ints) -> Candidates:
 
 def _interest(reader: Reader, profile: Profile, items: Ints) -> Callable[[Ints], Floats]:
     """For any items, the share of the searched and unread ones that the user's profile puts below each."""
-    model = reader.view.models.get(AUTO)
+    model = auto.for_searching() if isinstance(auto := reader.view.models.get(AUTO), Auto) else None
     unread = _sample(items[~np.isin(items, profile.items)])
     if model is None or not len(unread) or (state := model.personalise(profile)) is None:
         return lambda wanted: np.full(len(wanted), _NO_OPINION)
-
-    if isinstance(model, Auto):  # people search for what they have viewed, even where lists are done with it
-        model = replace(model, reminders=NO_REMINDERS)
 
     def interest(wanted: Ints) -> Floats:
         both, places = np.unique(np.append(wanted, unread), return_inverse=True)

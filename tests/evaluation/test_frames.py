@@ -122,3 +122,18 @@ def test_an_id_is_found_however_it_is_spelled(kind):
         engine.similar(7.5)
     with pytest.raises(InvalidInput, match="seen must be"):
         engine.recommend(7, seen="Exclude")
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame])
+def test_a_column_of_datetimes_dates_the_items(frame):
+    items = frame(ITEMS | {"Published At": [None, datetime.fromtimestamp(90, UTC)]})
+    np.testing.assert_equal(read_frames(frame(RATINGS), items, {}, None, None).data.published, [np.nan, 90, np.nan])
+
+
+def test_an_engine_folds_copies_of_a_text_unless_their_titles_have_different_numbers():
+    texts = [" ".join(f"word{story}x{place}" for place in range(30)) + " space" for story in range(4)]
+    titles = ["Story"] * 4 + ["Part 1", "Part 2"]
+    items = pl.DataFrame({"id": range(6), "title": titles, "text": [texts[story] for story in (0, 1, 2, 2, 3, 3)]})
+    engine = recsys.fit(pl.DataFrame({"user": [1], "item": [0]}), items, seconds=0)
+    for found in (engine.recommend(1), engine.similar(0, 5)):
+        assert sorted(item for item, _ in found) == [1, 2, 4, 5]
