@@ -15,7 +15,8 @@ SETTINGS_INTRODUCTION = """\
 # Settings
 
 Each setting is a variable, or a line in `./recsys.toml` or in the file that `RECSYS_CONFIG` names. In the file its name
-is in lower case, without `RECSYS_`. A variable wins over the file, and gives a table or a list as JSON.
+is in lower case, without `RECSYS_`. A variable wins over the file, and gives a table or a list as JSON. A variable
+that is nearly a setting's name, such as `RECSYS_REDIS_URI`, is refused. Other `RECSYS_*` variables are ignored.
 
 | variable | default | meaning |
 |---|---|---|

@@ -65,7 +65,7 @@ def only_server(data_dir: Path) -> Iterator[bool]:
         if not is_free:
             raise Misconfigured(
                 f"recsys is already serving {data_dir} (process {holder or 'unknown'}). "
-                "Stop it first, or set RECSYS_DATA_DIR to another folder."
+                "Stop it first, or name another folder in RECSYS_DATA_DIR (for a demo, in --data-dir)."
             )
         with contextlib.suppress(OSError):  # the number is a courtesy, and the disk may be full
             lock.truncate(lock.seek(0))

@@ -26,14 +26,24 @@ _HURRIED_SECONDS = 0.05
 _pack: Callable[[Command], bytes] = hiredis.pack_command  # type: ignore[assignment]
 
 
+def read_url(url: str, setting: str) -> dict[str, Any]:
+    """redis-py looks at the options only when it makes a connection, so one is made, and never opened."""
+    try:
+        given: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
+        redis.BlockingConnectionPool(**given).make_connection()  # type: ignore[no-untyped-call]
+    except (TypeError, ValueError, redis.RedisError) as error:
+        hint = ". Check the option's spelling, and use rediss:// for TLS" if isinstance(error, TypeError) else ""
+        raise Misconfigured(f"{setting} can't be read: {error}{hint}") from None
+    return given
+
+
 class Server:
     """The one at the URL, or another node of its cluster, with the same password and TLS."""
 
     def __init__(self, url: str, address: Address | None = None) -> None:
-        try:
-            given = parse_url(url) | (dict(zip(("host", "port"), address, strict=True)) if address else {})  # type: ignore[no-untyped-call]
-        except ValueError as error:
-            raise Misconfigured(f"RECSYS_REDIS_URL can't be read: {error}") from None
+        given = read_url(url, "RECSYS_REDIS_URL") | (
+            dict(zip(("host", "port"), address, strict=True)) if address else {}
+        )
         self.host = str(given.get("host", "localhost"))
         self.run = b""
         """The name that the server drew at its start, as the newest connection heard it."""
