@@ -2,6 +2,7 @@ import contextlib
 import os
 from pathlib import Path
 
+import httpx
 import pytest
 from fastapi.testclient import TestClient
 from hypothesis import settings
@@ -10,7 +11,7 @@ from recsys_api.app import create_app
 from recsys_service.service import open_service
 from recsys_service.settings import Settings
 from tests.publisher import Publisher
-from tests.support import KEY, Api, RedisServer, invoke, train, two_tastes
+from tests.support import KEY, Api, RedisServer, free_port, invoke, train, two_tastes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -92,6 +93,25 @@ def run(shared_redis, raw_redis, tmp_path):
         return result.stdout if succeeds else result.stderr
 
     return run
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    from moto.server import ThreadedMotoServer  # slow to load
+
+    (server := ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)).start()
+    httpx.put(url := f"http://127.0.0.1:{port}/models", trust_env=False).raise_for_status()
+    given = {
+        "ENDPOINT": f"http://127.0.0.1:{port}",
+        "ALLOW_HTTP": "true",
+        "ACCESS_KEY_ID": "a",
+        "SECRET_ACCESS_KEY": "b",
+    }
+    for name, value in given.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    yield url
+    httpx.post(f"http://127.0.0.1:{port}/moto-api/reset", trust_env=False)  # its buckets outlive the server
+    server.stop()
 
 
 @pytest.fixture

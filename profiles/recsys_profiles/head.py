@@ -25,6 +25,7 @@ class Head:
     events: int  # how many event names there are
     scale: Scale | None
     snapshot: str | None
+    oldest_snapshot: str | None  # that may serve, as earlier ones may hold erased users
 
     @staticmethod
     def parse(reply: Sequence[bytes], redis: Connection) -> "Head":
@@ -38,4 +39,5 @@ def _parse(reply: tuple[bytes, ...], run: bytes) -> Head:
         raise Misconfigured(f"the store has format {head['format']}, which only a later release of recsys can read")
     counts = {name: head.get(name, 0) for name in ("items", "deleted", "revision", "events")}
     scale = Scale(*head["scale"]) if "scale" in head else None
-    return Head(store=head.get("store"), run=run, scale=scale, snapshot=head.get("snapshot"), **counts)
+    snapshot, oldest = head.get("snapshot"), head.get("oldest_snapshot")
+    return Head(store=head.get("store"), run=run, scale=scale, snapshot=snapshot, oldest_snapshot=oldest, **counts)

@@ -102,11 +102,18 @@ class Jobs:
         """Put a snapshot that no job has made into service."""
         lease.write({keys.HEAD: {"snapshot": snapshot}})
 
-    def finish(self, lease: Lease, job: Job, snapshot: str | None = None, report: Fields | None = None) -> None:
-        """Record how the job ended and, in the same step, put its snapshot into service."""
+    def finish(
+        self,
+        lease: Lease,
+        job: Job,
+        snapshot: str | None = None,
+        report: Fields | None = None,
+        oldest: str | None = None,
+    ) -> None:
+        """Record how the job ended and, in one step, put its snapshot into service and withdraw any before `oldest`."""
         forgotten = dict.fromkeys(self._outdated(self.recent()))
         roles = {"running": None, "last": job.id} | ({"last_success": job.id} if snapshot else {})
-        head = {"snapshot": snapshot} if snapshot else {}
+        head = {"snapshot": snapshot, "oldest_snapshot": oldest} if snapshot else {}
         jobs, reports = forgotten | {job.id: asdict(job)}, forgotten | {job.id: report}
         lease.write({keys.JOBS: jobs, _REPORTS: reports, keys.TRAINING: roles, keys.HEAD: head})
 

@@ -58,4 +58,6 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except (BaseError, FileNotFoundError) as error:
+        if "BadScheme" in str(error):
+            raise Misconfigured("AWS_ENDPOINT must begin with https://, unless you set AWS_ALLOW_HTTP=true") from error
         raise Unavailable(f"RECSYS_SNAPSHOT_URL can't be used: {str(error).splitlines()[0]}") from error

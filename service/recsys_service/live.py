@@ -1,5 +1,6 @@
 """What a process holds in memory: the catalogue and the models, brought up to date before each use."""
 
+import contextlib
 import logging
 import math
 import threading
@@ -11,7 +12,7 @@ from typing import Any
 from recsys import snapshot
 from recsys.catalogue import Catalogue
 from recsys.content.texts import NO_TEXTS, Texts
-from recsys.errors import DamagedSnapshot
+from recsys.errors import DamagedSnapshot, RecsysError
 from recsys.model import Model
 from recsys.ranking.duplicates import Duplicates
 from recsys.ranking.recommender import Recommender
@@ -62,7 +63,7 @@ class Live:
         self._service = service
         self._view: View | None = None
         self._checked = -math.inf
-        self._missing: str | None = None
+        self._fetched: str | None = None
         self._catching_up, self._analysing = threading.Lock(), threading.Lock()
         self.lists = ListCache()
         self.is_kept_warm = False
@@ -73,6 +74,8 @@ class Live:
         """Whether that thread has been through its first round, after which no request waits for code to load."""
         self.rehearsed: str | None = None
         """The snapshot from which that thread has last made every kind of list."""
+        self.fetch_fault: str | None = None
+        """Why that thread can't get the newest snapshot from the bucket, for as long as it can't."""
 
     def view(self, head: Head | None = None) -> View:
         """A view that holds all that `head` has seen."""
@@ -115,11 +118,18 @@ class Live:
 
     def fetch_snapshot(self) -> None:
         """Bring the newest snapshot to this machine, without holding up any request."""
-        if (view := self.view()).tried != view.head.snapshot:
-            try:
-                SnapshotFolders(self._service.settings, view.head).fetch(str(view.head.snapshot))
-            except DamagedSnapshot:
-                self._missing = view.head.snapshot
+        view = self.view()
+        wanted = view.head.snapshot if view.tried != view.head.snapshot else None
+        try:
+            with contextlib.suppress(DamagedSnapshot):  # loading it reports that
+                if wanted:
+                    SnapshotFolders(self._service.settings, view.head).fetch(wanted)
+        except (RecsysError, OSError) as error:
+            if not self.fetch_fault:
+                log.error("the snapshot %s can't be fetched: %s", wanted, error)
+            self.fetch_fault = str(error)
+        else:
+            self._fetched, self.fetch_fault = wanted, None
 
     def just_checked(self) -> View | None:
         """The view, if it was checked too lately for the store to have been restored from a backup since."""
@@ -127,7 +137,7 @@ class Live:
 
     def _catch_up(self, view: View | None, head: Head) -> View:
         store, weighting = self._service.store, self._service.settings.weighting(head.scale)
-        if view is None or not _follows(head, view.head):
+        if view is None or not _follows(head, view.head) or self._is_stuck_on_withdrawn(view, head):
             view = View(replace(head, items=0, revision=0, events=0, snapshot=None), weighting)
         if view.head == head and view.tried == head.snapshot:
             return view
@@ -141,25 +151,46 @@ class Live:
             view = self._with_models(view, head)
         return _levelled(replace(view, head=head, weighting=weighting, events=events))
 
+    def _is_stuck_on_withdrawn(self, view: View, head: Head) -> bool:
+        if not (view.snapshot and (view.fault or self.fetch_fault)):
+            return False
+        return SnapshotFolders(self._service.settings, head).is_withdrawn(view.snapshot)
+
     def _with_models(self, view: View, head: Head) -> View:
         folders, newest = SnapshotFolders(self._service.settings, head), str(head.snapshot)
-        if self.is_kept_warm and folders.is_away(newest) and self._missing != newest:
+        is_coming = self.is_kept_warm and self._service.settings.snapshot_url and self._fetched != newest
+        if is_coming and view.head.snapshot == newest:
             return view  # the models in hand serve until `fetch_snapshot` is done
-        view = replace(view, tried=newest, fault=None)
-        spares = [] if view.models else [name for name in folders.newest_first() if name < newest]
-        for name in (newest, *spares):
+        try:
+            if not self.is_kept_warm:
+                folders.fetch(newest)
+            return replace(_loaded(view, folders, newest), tried=newest, fault=None)
+        except DamagedSnapshot as error:
+            if not is_coming:
+                log.error("%s", error)
+                self._ask_for_repair(view)
+                view = replace(view, tried=newest, fault=str(error))
+        for name in [] if view.models else folders.spares():
             try:
-                folders.fetch(name)
-                trained: Trained = snapshot.load(folders.path(name), Trained)
-                analysed = {"texts": trained.texts, "analysed": trained.revision, "analysed_items": trained.item_count}
-                return replace(view, models=trained.models, snapshot=name, **analysed)  # type: ignore[arg-type]
+                return _loaded(view, folders, name)
             except DamagedSnapshot as error:
                 log.error("%s", error)
-                view, jobs = replace(view, fault=view.fault or str(error)), self._service.store.jobs
-                # If its replacement can't be read either, the folder is not shared, and training again won't help.
-                if name == newest and (last := jobs.state().last_success) and last.reason != DAMAGED:
-                    jobs.request(DAMAGED, time.time())
         return view
+
+    def _ask_for_repair(self, view: View) -> None:
+        """A process that can't read the replacement either doesn't share the folder, and no training will help it.
+
+        Only a server lives long enough to tell that from a second loss.
+        """
+        jobs, is_new_loss = self._service.store.jobs, self.is_kept_warm and not view.fault
+        if (last := jobs.state().last_success) and (last.reason != DAMAGED or is_new_loss):
+            jobs.request(DAMAGED, time.time())
+
+
+def _loaded(view: View, folders: SnapshotFolders, name: str) -> View:
+    trained: Trained = snapshot.load(folders.path(name), Trained)
+    analysed = {"texts": trained.texts, "analysed": trained.revision, "analysed_items": trained.item_count}
+    return replace(view, models=trained.models, snapshot=name, **analysed)  # type: ignore[arg-type]
 
 
 def _levelled(view: View) -> View:

@@ -1,36 +1,66 @@
 """Where snapshots are kept."""
 
+import hashlib
+import logging
 import secrets
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
+from recsys.errors import DamagedSnapshot
+from recsys.snapshot_files import reading
 from recsys_profiles.head import Head
 from recsys_service.buckets import Bucket
 from recsys_service.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 class SnapshotFolders:
     """One store's snapshots. Item numbers mean something else in another store, so each has a folder of its own."""
 
     def __init__(self, settings: Settings, head: Head) -> None:
-        self._root = settings.data_dir / "snapshots" / str(head.store)
-        self._url = settings.snapshot_url and f"{settings.snapshot_url.rstrip('/')}/{head.store}"
+        self._head, self._root = head, settings.data_dir / "snapshots" / str(head.store)
+        self._prefix = settings.snapshot_url and settings.snapshot_url.rstrip("/")
+        self._url = self._prefix and f"{self._prefix}/{head.store}"
+        server = settings.redis_url.get_secret_value() if settings.redis_url else "embedded"
+        self._server_mark = f"server.{hashlib.sha256(server.encode()).hexdigest()[:16]}"
 
     def is_away(self, name: str) -> bool:
         """Whether it must be fetched before it can be read."""
         return bool(self._url) and not self.path(name).exists()
 
+    def is_sound(self, name: str) -> bool:
+        try:
+            with reading(self.path(name)):
+                return True
+        except DamagedSnapshot:
+            return False
+
+    def is_withdrawn(self, name: str) -> bool:
+        return name < (self._head.oldest_snapshot or str(self._head.snapshot))
+
+    def spares(self) -> list[str]:
+        """Those on this machine that may stand in for the one in service, the newest first."""
+        return [name for name in self._before(self._head.snapshot or "") if not self.is_withdrawn(name)]
+
     def fetch(self, name: str) -> None:
-        """This machine's older copies go, as they may hold users who have since been erased."""
-        if self._url and self.is_away(name):
+        """Replaces a damaged copy too. Older copies go once this one is sound, and withdrawn ones in any case."""
+        if not self._url:
+            return
+        for older in filter(self.is_withdrawn, self._before(name)):
+            self.discard(older)
+        if not self.is_away(name) and not self.is_sound(name):
+            self.discard(name)
+        if self.is_away(name):
             Bucket(self._url).download(self.path(name))
-            for older in self.newest_first():
-                if older < name:
+            if self.is_sound(name):
+                for older in self._before(name):
                     self.discard(older)
 
     def share(self, name: str) -> None:
         if self._url:
+            (self._root / self._server_mark).touch()
             Bucket(self._url).upload(self.path(name))
 
     def path(self, name: str) -> Path:
@@ -47,8 +77,15 @@ class SnapshotFolders:
         shutil.rmtree(self.path(name), ignore_errors=True)
 
     def discard_earlier_stores(self) -> None:
-        """A store that was restored from another's export has the same users."""
+        """A store that was restored from another's export has the same users.
+
+        Live stores may share the bucket, so it loses only those whose place on their server this one has taken.
+        """
         for folder in set(self._root.parent.iterdir()) - {self._root}:
+            if self._prefix and (folder / self._server_mark).exists():
+                Bucket(f"{self._prefix}/{folder.name}").keep_only()
+            elif self._prefix:
+                log.warning("%s/%s may hold erased users: delete it if its store is gone", self._prefix, folder.name)
             shutil.rmtree(folder, ignore_errors=True)
 
     def keep_only(self, *names: str | None) -> None:
@@ -56,3 +93,6 @@ class SnapshotFolders:
             self.discard(name)
         if self._url:
             Bucket(self._url).keep_only(*names)
+
+    def _before(self, name: str) -> list[str]:
+        return [older for older in self.newest_first() if older < name]

@@ -15,11 +15,15 @@ def get_status(service: Service) -> dict[str, Any]:
     """As this process serves."""
     live, view = service.live, service.live.view()
     status = _describe(service, view.head, view.snapshot, list(view.models))
-    if view.snapshot != view.tried:
-        status["problems"].append(
-            f"The snapshot {view.head.snapshot} can't be read. "
-            f"Processes must share the data folder, or RECSYS_SNAPSHOT_URL ({view.fault})"
+    if live.fetch_fault:
+        status["problems"].append(f"The snapshot {view.head.snapshot} can't be fetched: {live.fetch_fault}")
+    elif view.fault:
+        advice = (
+            "A training will replace it."
+            if status["training"]["waiting"] or status["training"]["running"]
+            else "Train again. If that doesn't help, the processes must share the data folder, or RECSYS_SNAPSHOT_URL."
         )
+        status["problems"].append(f"The snapshot {view.tried} can't be read ({view.fault}). {advice}")
     if live.is_kept_warm:
         status["backlog"] += view.unanalysed + int(view.snapshot == view.head.snapshot != live.rehearsed)
     return status

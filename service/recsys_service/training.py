@@ -57,19 +57,27 @@ def _run(service: Service, lease: Lease, job: Job) -> None:
         folders.discard(name)  # first, as it may be what has filled the disk
         if isinstance(error, LeaseLost) or (isinstance(error, Unavailable) and job.attempts < MAX_ATTEMPTS):
             raise  # the job was cut short, and is taken up again
-        log.exception("training failed")
         cause = str(error) if isinstance(error, RecsysError) else f"{type(error).__name__}: {error}"
+        log.error("training failed: %s", cause, exc_info=not isinstance(error, RecsysError))
         jobs.finish(lease, replace(job, state="failed", finished=time.time(), error=cause))
     else:
         done = replace(job, state="done", progress=1.0, finished=time.time(), trained_on=trained_on)
-        jobs.finish(lease, done, name, findings)
+        oldest = name if erasures else head.oldest_snapshot or head.snapshot or name
+        jobs.finish(lease, done, name, findings, oldest)
         service.store.alerts.make_all_stale()
-        folders.keep_only(name, None if erasures else head.snapshot)
+        folders.keep_only(name, None if erasures else _spare(folders, head.snapshot))
         if erasures:
             folders.discard_earlier_stores()
         if erasures and is_purged:
             service.store.users.note_purged(erasures)
         log.info("trained on %s in %.1f s", trained_on, time.time() - (job.started or 0))
+
+
+def _spare(folders: SnapshotFolders, last: str | None) -> str | None:
+    """The newest earlier snapshot that is not known to be damaged."""
+    return next(
+        (name for name in (last, *folders.spares()) if name and (folders.is_away(name) or folders.is_sound(name))), None
+    )
 
 
 def _rewrite_files(service: Service) -> bool:

@@ -26,9 +26,8 @@ def keep_warm(service: Service, ask_for_list: Callable[[str], None], stopping: t
     while not stopping.is_set():
         live.news.clear()
         try:
-            with contextlib.suppress(RecsysError):
-                live.fetch_snapshot()
             with contextlib.suppress(RecsysError):  # requests report it
+                live.fetch_snapshot()
                 if (view := live.view()).snapshot != live.rehearsed or not live.is_warm:
                     _rehearse(service, view, ask_for_list)
                 view.recommender.duplicates.rehearse(view.catalogue)

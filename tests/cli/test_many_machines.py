@@ -6,10 +6,9 @@ import subprocess
 import httpx
 import pytest
 import trustme
-from moto.server import ThreadedMotoServer
 
 from recsys_profiles import keys
-from tests.support import Recsys, RedisServer, free_port, two_tastes, wait_for
+from tests.support import Recsys, RedisServer, two_tastes, wait_for
 
 
 @pytest.fixture
@@ -24,22 +23,6 @@ def nodes(tmp_path):
         for node in started:
             node.wait_for_cluster()
         yield started
-
-
-@pytest.fixture
-def bucket(monkeypatch):
-    (server := ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)).start()
-    httpx.put(url := f"http://127.0.0.1:{port}/models", trust_env=False).raise_for_status()
-    given = {
-        "ENDPOINT": f"http://127.0.0.1:{port}",
-        "ALLOW_HTTP": "true",
-        "ACCESS_KEY_ID": "a",
-        "SECRET_ACCESS_KEY": "b",
-    }
-    for name, value in given.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    yield url
-    server.stop()
 
 
 def move_slot(slot, source, target):

@@ -71,6 +71,8 @@ def test_a_damaged_snapshot_gives_way_to_the_one_before_and_is_made_again(servic
     assert (status["snapshot"], status["backlog"]) == (good, 1)
     run_pending(service)
     assert other.wait_until_settled()
+    kept = {folder.name for folder in service.settings.data_dir.glob("snapshots/*/*")}
+    assert kept == {good, service.store.head().snapshot}
 
 
 def test_only_the_holder_of_the_lease_trains_and_publishes(service, raw_redis):

@@ -1,17 +1,21 @@
 """Training, status and the key."""
 
 import json
+import logging
 import threading
 import time
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from recsys.errors import RecsysError
 from recsys_cli.commands.shared import describe_counts, json_option
 from recsys_cli.opening import opened
 
 if TYPE_CHECKING:
     from recsys_service.service import Service
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -36,15 +40,22 @@ def train_now(service: "Service") -> None:
             advance(job["progress"] - shown, job["step"])
             shown = job["progress"]
             if not (here and here.is_alive()) and not service.store.is_alive("worker"):
-                from recsys_service.training import run_pending
-
-                (here := threading.Thread(target=run_pending, args=(service,), daemon=True)).start()
+                (here := threading.Thread(target=_train_here, args=(service,), daemon=True)).start()
             time.sleep(0.1)
     if here:
         here.join(1)  # lets it give the lease up
     if job["error"]:
         raise click.ClickException(f"training failed: {job['error']}")
     click.echo(f"Trained on {describe_counts(job['trained_on'])} in {time.monotonic() - started:.1f} s.")
+
+
+def _train_here(service: "Service") -> None:
+    from recsys_service.training import run_pending
+
+    try:
+        run_pending(service)
+    except RecsysError as error:
+        log.warning("training stopped: %s", error)
 
 
 @click.command()
