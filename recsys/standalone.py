@@ -59,11 +59,13 @@ class Engine:
         """Protocol 5 keeps arrays read-only, for which the kernels are compiled. The catalogue is made anew."""
         return _unpickle, (pickle.dumps(self._made_from, 5),)
 
-    def recommend(self, user: Any, n: int = 10, *, model: str = AUTO, seen: Seen = "exclude") -> list[Scored]:
+    def recommend(
+        self, user: Any, n: int = 10, *, model: str = AUTO, seen: Seen = "exclude", fold: bool = True
+    ) -> list[Scored]:
         """Best first. An unknown user gets what is popular."""
         if seen not in _SEEN:
             raise InvalidInput(f"seen must be one of {', '.join(_SEEN)}", field="seen")
-        request = Request(n=check_length(n), model=model, seen=seen)
+        request = Request(n=check_length(n), model=model, seen=seen, fold=fold)
         ranking = self._recommender.recommend(self._profile(user), request).ranking
         return self._scored(ranking.items, ranking.scores)
 
@@ -74,15 +76,19 @@ class Engine:
         numbers = np.fromiter(map(self._item_numbers.__getitem__, items), np.int64)
         return self._recommender.predict(self._profile(user), numbers, model).tolist()
 
-    def similar(self, item: Any, n: int = 10, *, model: str = AUTO) -> list[Scored]:
+    def similar(self, item: Any, n: int = 10, *, model: str = AUTO, fold: bool = True) -> list[Scored]:
         if (number := self._item_numbers[item]) == len(self._items):
             raise NotFound(f"there is no item {item!r}")
         nearest, likeness = self._nearest.row(number)
         if check_length(n) <= len(nearest) and model == AUTO:  # nothing here is hidden, so the night's order stands
-            found, duplicates = nearest[:n].tolist(), self._recommender.duplicates
-            if not (duplicates.are_possible and duplicates.among(found, [number], self._recommender.catalogue)):
+            found, catalogue, duplicates = (
+                nearest[:n].tolist(),
+                self._recommender.catalogue,
+                self._recommender.duplicates,
+            )
+            if not (fold and duplicates.are_possible and duplicates.among(found, [number], catalogue)):
                 return self._scored(found, likeness[:n].tolist())
-        ranking = self._recommender.similar(number, self._stranger, Request(n=n, model=model)).ranking
+        ranking = self._recommender.similar(number, self._stranger, Request(n=n, model=model, fold=fold)).ranking
         return self._scored(ranking.items, ranking.scores)
 
     def _profile(self, user: Any) -> Profile:

@@ -15,7 +15,7 @@ from recsys.blend.network import Network
 from recsys.blend.ratings import blend_ratings
 from recsys.blend.reminders import NO_REMINDERS, Reminders
 from recsys.blend.trees import Trees
-from recsys.blend.turnover import OVER
+from recsys.blend.turnover import OVER, revivals
 from recsys.content.texts import Texts
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
@@ -83,7 +83,8 @@ class Auto(Model[Evidence]):
         if self.liveliness is None:
             return state.shortlist(items, wanted)
         alive = state.shortlist(items[pick(self.liveliness, items, 1) > OVER], wanted)
-        return alive if len(alive) >= wanted else joined(alive, state.shortlist(items, wanted))
+        is_enough = len(alive) >= wanted and not revivals(self.liveliness, state.profile, self.panel.trends.present)
+        return alive if is_enough else joined(alive, state.shortlist(items, wanted))
 
     def score(self, state: Evidence, items: Ints) -> Floats:
         return self._score(state, items, state.features(items))
@@ -91,7 +92,8 @@ class Auto(Model[Evidence]):
     def _score(self, state: Evidence, items: Ints, features: Features) -> Floats:
         scores = corrected(features, self.network, self.trees)
         if self.liveliness is not None:
-            scores = scores - 2 * self.lead * (1 - pick(self.liveliness, items, 1))
+            heed = 1 - revivals(self.liveliness, state.profile, self.panel.trends.present)
+            scores = scores - 2 * self.lead * heed * (1 - pick(self.liveliness, items, 1))
         scores = scores - self._sunk(state.profile, items) + self.reminders.pulls(state.profile, items)
         return np.where(features.is_known, scores, np.float32(np.nan))
 

@@ -6,16 +6,20 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Floats, Ints
+from recsys.arrays import Floats, Ints, pick
 from recsys.collaborative.popular import is_ordinary
 from recsys.dataset import Dataset
+from recsys.profiles import NOBODY, Profile
 from recsys.sparse import read_only
 
 OVER = 1 / 3
 """The liveliness up to which an item is over."""
 
 _TRIAL_PERIODS = np.linspace(0.6, 1, 11)[:-1]  # where they begin, as shares of the feedback
+_SHORTEST_PERIOD = 3 * 3600  # a shorter one may be part of an import, whose order is no age
 _PRIOR_ENTRIES = 5
+_FEWEST_USERS = 20  # fewer show their own routines, not what is over
+_LATEST_ITEMS = 3
 
 
 def liveliness(data: Dataset) -> NDArray[np.float32] | None:
@@ -27,11 +31,13 @@ def liveliness(data: Dataset) -> NDArray[np.float32] | None:
     from scipy.optimize import isotonic_regression
 
     rows = data.interactions  # one for each user and item, so that nobody's second thoughts pass for a crowd
+    if np.count_nonzero(np.diff(rows.starts)) < _FEWEST_USERS:
+        return None
     times = np.fmax(rows.times, -np.inf)
     entries = np.flatnonzero(is_ordinary(rows.users))
     entries = entries[times[entries].argsort(kind="stable")]
     times, items = times[entries], rows.items[entries]
-    if not len(times) or not (trials := list(_trials(times, items, data.item_count))):
+    if not (trials := list(_trials(times, items, data.item_count))):
         return None
     silences, got, due = np.concatenate(trials, axis=1)
     silences, groups = np.unique(silences, return_inverse=True)
@@ -48,12 +54,24 @@ def liveliness(data: Dataset) -> NDArray[np.float32] | None:
     return read_only(np.interp(now, silences, kept.repeat(np.diff(runs))).astype(np.float32))
 
 
+def revivals(liveliness: Floats, profile: Profile, fitted_at: float) -> float:
+    """The share of the latest items that were chosen although they are over, as a season's first buyers do.
+
+    A basket or a visitor's items have no times, and count as chosen now.
+    """
+    latest = slice(-_LATEST_ITEMS, None)
+    items, times, strengths = profile.items[latest], profile.times[latest], profile.strengths[latest]
+    is_now = (times > fitted_at) | (np.isnan(times) & (profile.key == NOBODY))
+    return np.count_nonzero(is_now & (strengths > 0) & (pick(liveliness, items, 1) <= OVER)) / max(len(items), 1)
+
+
 def _trials(times: Floats, items: Ints, item_count: int) -> Iterator[Floats]:
     """For each period, the items known before it: their silence, their entries in it, and their due by their past."""
     starts = times.searchsorted(times[(_TRIAL_PERIODS * len(times)).astype(int)])
     for start, end in pairwise([*starts.tolist(), len(times)]):
         earlier, later = (np.bincount(part, minlength=item_count) for part in (items[:start], items[start:end]))
-        if (got := later[known := np.flatnonzero(earlier)]).any():
+        known = np.flatnonzero(earlier)
+        if (got := later[known]).any() and times[end - 1] - times[start] >= _SHORTEST_PERIOD:
             silences = _entries_since(_latest(times[:start], items[:start], item_count)[known], times[:start])
             yield np.array([silences, got, earlier[known] * got.sum() / start])
 
