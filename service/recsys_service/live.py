@@ -180,10 +180,14 @@ class Live:
     def _ask_for_repair(self, view: View) -> None:
         """A process that can't read the replacement either doesn't share the folder, and no training will help it.
 
-        Only a server lives long enough to tell that from a second loss.
+        Only a server lives long enough to tell that from a second loss. A training that is running will do.
         """
         jobs, is_new_loss = self._service.store.jobs, self.is_kept_warm and not view.fault
-        if (last := jobs.state().last_success) and (last.reason != DAMAGED or is_new_loss):
+        if (
+            not (state := jobs.state()).running
+            and (last := state.last_success)
+            and (last.reason != DAMAGED or is_new_loss)
+        ):
             jobs.request(DAMAGED, time.time())
 
 

@@ -57,12 +57,22 @@ def _key(value: SecretStr) -> SecretStr:
     return SecretStr(key)
 
 
+def alternatives(urls: SecretStr) -> list[str]:
+    """Celery takes several brokers, parted by semicolons."""
+    return re.split(r";(?=\w+://)", urls.get_secret_value())
+
+
+def _has_sound_host(url: str) -> bool:
+    """Reading the port checks it."""
+    parts = urlsplit(url)
+    _ = parts.port
+    return "://" in url and not (parts.netloc and "@" in "".join(parts[2:]))
+
+
 def _server_url(value: SecretStr) -> SecretStr:
     """A raw / ? or # ends the host early, so that a part of the password is taken for the address, and printed."""
     try:
-        parts = urlsplit(url := value.get_secret_value())
-        _ = parts.port
-        is_sound = url.partition("://")[1] and not (parts.netloc and "@" in "".join(parts[2:]))
+        is_sound = all(map(_has_sound_host, alternatives(value)))
     except ValueError:
         is_sound = False
     if value and not is_sound:

@@ -1,6 +1,5 @@
 """Where snapshots are kept."""
 
-import hashlib
 import logging
 import secrets
 import shutil
@@ -23,8 +22,6 @@ class SnapshotFolders:
         self._head, self._root = head, settings.data_dir / "snapshots" / str(head.store)
         self._prefix = settings.snapshot_url and settings.snapshot_url.rstrip("/")
         self._url = self._prefix and f"{self._prefix}/{head.store}"
-        server = settings.redis_url.get_secret_value() if settings.redis_url else "embedded"
-        self._server_mark = f"server.{hashlib.sha256(server.encode()).hexdigest()[:16]}"
 
     def is_away(self, name: str) -> bool:
         """Whether it must be fetched before it can be read."""
@@ -38,7 +35,7 @@ class SnapshotFolders:
             return False
 
     def is_withdrawn(self, name: str) -> bool:
-        return name < (self._head.oldest_snapshot or str(self._head.snapshot))
+        return name < (self._head.oldest_snapshot or "")
 
     def spares(self) -> list[str]:
         """Those on this machine that may stand in for the one in service, the newest first."""
@@ -60,7 +57,6 @@ class SnapshotFolders:
 
     def share(self, name: str) -> None:
         if self._url:
-            (self._root / self._server_mark).touch()
             Bucket(self._url).upload(self.path(name))
 
     def path(self, name: str) -> Path:
@@ -79,12 +75,10 @@ class SnapshotFolders:
     def discard_earlier_stores(self) -> None:
         """A store that was restored from another's export has the same users.
 
-        Live stores may share the bucket, so it loses only those whose place on their server this one has taken.
+        Nothing proves that such a store is not live on another machine, so the bucket keeps its snapshots.
         """
         for folder in set(self._root.parent.iterdir()) - {self._root}:
-            if self._prefix and (folder / self._server_mark).exists():
-                Bucket(f"{self._prefix}/{folder.name}").keep_only()
-            elif self._prefix:
+            if self._prefix:
                 log.warning("%s/%s may hold erased users: delete it if its store is gone", self._prefix, folder.name)
             shutil.rmtree(folder, ignore_errors=True)
 

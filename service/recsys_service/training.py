@@ -62,7 +62,7 @@ def _run(service: Service, lease: Lease, job: Job) -> None:
         jobs.finish(lease, replace(job, state="failed", finished=time.time(), error=cause))
     else:
         done = replace(job, state="done", progress=1.0, finished=time.time(), trained_on=trained_on)
-        oldest = name if erasures else head.oldest_snapshot or head.snapshot or name
+        oldest = name if erasures else head.oldest_snapshot
         jobs.finish(lease, done, name, findings, oldest)
         service.store.alerts.make_all_stale()
         folders.keep_only(name, None if erasures else _spare(folders, head.snapshot))

@@ -100,17 +100,14 @@ def test_every_loss_is_repaired_but_a_folder_that_is_not_shared_only_once(servic
     assert jobs.state().waiting is None
 
 
-def test_an_erasure_takes_a_replaced_store_out_of_the_bucket_and_no_live_one(
-    worker, bucket, open_another, raw_redis, caplog
-):
-    neighbour = open_another(redis_url=None, snapshot_url=URL)
-    theirs, replaced = publish(neighbour), publish(worker)
+def test_an_erasure_names_an_earlier_store_in_the_bucket_and_leaves_it_there(worker, bucket, raw_redis, caplog):
+    earlier, store = publish(worker), worker.store.head().store
     raw_redis.flushall()
     worker.store.users.erase("ann")
-    ours = publish(worker)
-    listing = httpx.get(bucket, trust_env=False).text
-    assert [name in listing for name in (theirs, replaced, ours)] == [True, False, True]
-    assert f"{URL}/{neighbour.store.head().store} may hold erased users" in caplog.text
+    publish(worker)
+    assert earlier in httpx.get(bucket, trust_env=False).text
+    assert not list(worker.settings.data_dir.glob(f"snapshots/{store}"))
+    assert f"{URL}/{store} may hold erased users" in caplog.text
 
 
 @pytest.mark.parametrize(

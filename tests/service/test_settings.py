@@ -27,6 +27,11 @@ def test_a_time_is_read_as_people_write_it(from_file, given, meant):
     assert from_file(f"train_at = {given}").train_at == meant
 
 
+def test_a_broker_may_have_alternatives(from_file):
+    urls = "amqp://me:p;w@a:5672//;amqp://me:p;w@b:5672//"
+    assert from_file(f'broker_url = "{urls}"').broker_url.get_secret_value() == urls
+
+
 def test_a_key_loses_its_line_ending(from_file):
     assert from_file(r'api_key = "key\r\n"').key() == "key"
 

@@ -10,6 +10,7 @@ from kombu.exceptions import KombuError
 from recsys.errors import Misconfigured
 from recsys_profiles.server import read_url
 from recsys_service.service import Service
+from recsys_service.setting_types import alternatives
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +31,9 @@ def make_celery(service: Service) -> Celery:
     broker = service.settings.broker_url
     if not broker and service.store.is_cluster:
         raise Misconfigured("Celery can't use a Redis Cluster: set RECSYS_BROKER_URL to a Redis server of its own")
-    if broker and broker.get_secret_value().startswith(("redis://", "rediss://")):
-        read_url(broker.get_secret_value(), "RECSYS_BROKER_URL")
+    for one in alternatives(broker) if broker else ():
+        if one.startswith(("redis://", "rediss://")):
+            read_url(one, "RECSYS_BROKER_URL")
     app.conf.update(
         broker_read_url=(url := _as_broker_url(broker.get_secret_value() if broker else service.redis_url)),
         broker_write_url=url,
