@@ -79,17 +79,22 @@ class Engine:
     def similar(self, item: Any, n: int = 10, *, model: str = AUTO, fold: bool = True) -> list[Scored]:
         if (number := self._item_numbers[item]) == len(self._items):
             raise NotFound(f"there is no item {item!r}")
-        nearest, likeness = self._nearest.row(number)
-        if check_length(n) <= len(nearest) and model == AUTO:  # nothing here is hidden, so the night's order stands
-            found, catalogue, duplicates = (
-                nearest[:n].tolist(),
-                self._recommender.catalogue,
-                self._recommender.duplicates,
-            )
-            if not (fold and duplicates.are_possible and duplicates.among(found, [number], catalogue)):
-                return self._scored(found, likeness[:n].tolist())
+        check_length(n)
+        if model == AUTO and len(stored := self._stored_neighbours(number, n, fold)) == n:
+            return stored
         ranking = self._recommender.similar(number, self._stranger, Request(n=n, model=model, fold=fold)).ranking
         return self._scored(ranking.items, ranking.scores)
+
+    def _stored_neighbours(self, item: int, n: int, fold: bool) -> list[Scored]:
+        """Up to n. Nothing here is hidden, so the night's order stands."""
+        nearest, likeness = self._nearest.row(item)
+        duplicates = self._recommender.duplicates
+        if fold and duplicates.are_possible:
+            enough = nearest[: n + n // 2].tolist()
+            repeats = duplicates.among(enough, [item], self._recommender.catalogue)
+            kept = [place for place, other in enumerate(enough) if other not in repeats]
+            nearest, likeness = nearest[kept], likeness[kept]
+        return self._scored(nearest[:n].tolist(), likeness[:n].tolist())
 
     def _profile(self, user: Any) -> Profile:
         number = self._user_numbers[user]

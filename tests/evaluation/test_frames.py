@@ -137,4 +137,5 @@ def test_an_engine_folds_copies_of_a_text_unless_their_titles_have_different_num
     engine = recsys.fit(pl.DataFrame({"user": [1], "item": [0]}), items, seconds=0)
     for found in (engine.recommend(1), engine.similar(0, 5)):
         assert sorted(item for item, _ in found) == [1, 2, 4, 5]
+    assert engine.similar(0, 4) == engine.similar(0, 5)
     assert len(engine.recommend(1, fold=False)) == len(engine.similar(0, 5, fold=False)) == 5

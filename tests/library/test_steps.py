@@ -107,3 +107,8 @@ def test_where_people_buy_what_they_viewed_the_day_before_it_comes_first_and_say
         reasons = ranking.scorers[0].explain(np.array([viewed]))[0]
         assert max(reasons, key=lambda reason: reason.weight).item == viewed
         assert sum(reason.weight for reason in reasons) == pytest.approx(ranking.scores[0])
+
+
+def test_a_user_who_has_viewed_everything_still_gets_a_list():
+    data = dataset([[(item, "view") for item in range(ITEMS)]] * 50)
+    assert {(len(one.items), one.scorers[0].name) for _, one in lists_after(data)[1]} == {(10, "auto")}
