@@ -29,6 +29,8 @@ _DATES = (nw.Datetime, nw.Date)
 _TELLING_TYPES = {"event": (nw.String, nw.Categorical, nw.Enum), "time": _DATES, "published": _DATES}
 """A column of such a type also goes by the names that an import knows."""
 
+_IMPORTED_NAMES = {**FEEDBACK.names, **ITEMS.names}
+
 _EXACT_FLOATS = 2**53
 _LATEST_SECONDS = 1e11  # in the year 5138
 
@@ -183,7 +185,7 @@ def _match(
     for field in (field for field in usual if field not in found):
         names = [name for one in usual[field].split() for name in others if re.sub("[ _-]", "", name.lower()) == one]
         typed = [name for name, column in others.items() if column.dtype in _TELLING_TYPES.get(field, ())]
-        names += [name for name in typed if key(name) in {**FEEDBACK.names, **ITEMS.names}[field].split()]
+        names += [name for name in typed if key(name) in _IMPORTED_NAMES[field].split()]
         if names:
             found[field] = others.pop(names[0])
         elif field in required:

@@ -41,9 +41,9 @@ class Server:
     """The one at the URL, or another node of its cluster, with the same password and TLS."""
 
     def __init__(self, url: str, address: Address | None = None) -> None:
-        given = read_url(url, "RECSYS_REDIS_URL") | (
-            dict(zip(("host", "port"), address, strict=True)) if address else {}
-        )
+        given = read_url(url, "RECSYS_REDIS_URL")
+        if address:
+            given["host"], given["port"] = address
         self.host = str(given.get("host", "localhost"))
         self.run = b""
         """The name that the server drew at its start, as the newest connection heard it."""

@@ -106,8 +106,10 @@ class HoldOut:
         if question.among is not None:
             return question.among
         allowed, profile = self._is_warm.copy(), question.profile
-        barred = {"again": profile.strengths < 0, "viewed": profile.acted}.get(question.kind, slice(None))
-        allowed[profile.items[barred]] = False
+        if question.kind == "again":
+            allowed[profile.items[profile.strengths < 0]] = False
+        else:
+            allowed[profile.items[profile.acted] if question.kind == "viewed" else profile.items] = False
         return allowed.nonzero()[0]
 
     @cached_property

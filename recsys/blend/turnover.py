@@ -28,8 +28,6 @@ def liveliness(data: Dataset) -> NDArray[np.float32] | None:
     That is what items got in recent periods if they had been silent for as long. Silence is counted in the site's
     entries, so that a quiet month ages nothing. An item with no feedback has been silent since it was published.
     """
-    from scipy.optimize import isotonic_regression
-
     rows = data.interactions  # one for each user and item, so that nobody's second thoughts pass for a crowd
     if np.count_nonzero(np.diff(rows.starts)) < _FEWEST_USERS:
         return None
@@ -39,6 +37,8 @@ def liveliness(data: Dataset) -> NDArray[np.float32] | None:
     times, items = times[entries], rows.items[entries]
     if not (trials := list(_trials(times, items, data.item_count))):
         return None
+    from scipy.optimize import isotonic_regression
+
     silences, got, due = np.concatenate(trials, axis=1)
     silences, groups = np.unique(silences, return_inverse=True)
     got, due = np.bincount(groups, got), np.bincount(groups, due)
@@ -69,9 +69,11 @@ def _trials(times: Floats, items: Ints, item_count: int) -> Iterator[Floats]:
     """For each period, the items known before it: their silence, their entries in it, and their due by their past."""
     starts = times.searchsorted(times[(_TRIAL_PERIODS * len(times)).astype(int)])
     for start, end in pairwise([*starts.tolist(), len(times)]):
+        if start == 0 or times[end - 1] - times[start] < _SHORTEST_PERIOD:
+            continue
         earlier, later = (np.bincount(part, minlength=item_count) for part in (items[:start], items[start:end]))
         known = np.flatnonzero(earlier)
-        if (got := later[known]).any() and times[end - 1] - times[start] >= _SHORTEST_PERIOD:
+        if (got := later[known]).any():
             silences = _entries_since(_latest(times[:start], items[:start], item_count)[known], times[:start])
             yield np.array([silences, got, earlier[known] * got.sum() / start])
 

@@ -183,11 +183,8 @@ class Live:
         Only a server lives long enough to tell that from a second loss. A training that is running will do.
         """
         jobs, is_new_loss = self._service.store.jobs, self.is_kept_warm and not view.fault
-        if (
-            not (state := jobs.state()).running
-            and (last := state.last_success)
-            and (last.reason != DAMAGED or is_new_loss)
-        ):
+        state = jobs.state()
+        if state.last_success and not state.running and (is_new_loss or state.last_success.reason != DAMAGED):
             jobs.request(DAMAGED, time.time())
 
 

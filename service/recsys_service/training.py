@@ -75,9 +75,8 @@ def _run(service: Service, lease: Lease, job: Job) -> None:
 
 def _spare(folders: SnapshotFolders, last: str | None) -> str | None:
     """The newest earlier snapshot that is not known to be damaged."""
-    return next(
-        (name for name in (last, *folders.spares()) if name and (folders.is_away(name) or folders.is_sound(name))), None
-    )
+    earlier = filter(None, (last, *folders.spares()))
+    return next((name for name in earlier if folders.is_away(name) or folders.is_sound(name)), None)
 
 
 def _rewrite_files(service: Service) -> bool:
