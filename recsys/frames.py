@@ -12,6 +12,7 @@ import polars as pl
 
 from recsys.column_names import FEEDBACK, ITEMS, key
 from recsys.content.documents import Document
+from recsys.content.markup import plain_title
 from recsys.content.texts import Texts
 from recsys.dataset import Dataset
 from recsys.errors import InvalidInput
@@ -79,7 +80,7 @@ class Numbered:
         texts = Texts.fit((described.get(item, Document()) for item in ids), stemming)
         dates = np.array([published.get(item, np.nan) for item in ids], np.float64)
         data = Dataset(feedback, starts, keys, events.to_list(), weighting, len(ids), texts, published=dates)
-        titles = {numbers[item]: document.title for item, document in described.items() if document.title}
+        titles = {numbers[item]: plain_title(one.title) for item, one in described.items() if one.title}
         return cls(data, users.to_list(), list(ids.values()), titles)
 
 

@@ -15,6 +15,7 @@ from xxhash import xxh3_64_intdigest
 
 from recsys.arrays import Ints, compiled
 from recsys.content.documents import Document
+from recsys.content.markup import plain_title
 from recsys.content.words import lined_words, lone_characters, plain_text, split_reply, stem, words
 
 ONCE = 2
@@ -51,7 +52,8 @@ def terms_of(document: Document, stemming: bool) -> dict[str, int]:
 def _occurrences(document: Document, stemming: bool) -> tuple[bytes, ...]:
     """For each of `_AMOUNTS`, a term to a line. Every word of the title and the text is there, for `Texts.holding`."""
     own, quoted, signature = split_reply(text := plain_text(document))
-    title, unlearned = words(document.title), words(signature) + lone_characters(document.title) + lone_characters(text)
+    heading = plain_title(document.title)
+    title, unlearned = words(heading), words(signature) + lone_characters(heading) + lone_characters(text)
     if stemming:
         parts = title, words(own), words(quoted)
         unlearned += chain(*parts)

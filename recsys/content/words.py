@@ -6,24 +6,13 @@ import threading
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import islice
 from typing import Literal
 
 import regex
 import Stemmer
-from selectolax.lexbor import LexborHTMLParser
 
 from recsys.content.documents import Document
-
-MAX_ELEMENTS = 20_000
-"""HTML is read up to this many elements, since parsing time grows with the square of their nesting."""
-
-_OPENING_TAG = re.compile("<[A-Za-z]")
-_INVISIBLE = "head, script, style, template, noscript, svg, iframe, [hidden]"
-_BLOCKS = (
-    "address, article, aside, blockquote, br, button, caption, dd, details, div, dt, figcaption, figure, footer, h1, "
-    "h2, h3, h4, h5, h6, header, hr, img, li, main, nav, ol, option, p, pre, section, summary, table, td, th, ul"
-)
+from recsys.content.markup import as_read, visible_text
 
 # Bytes from 128 up are parts of characters, and are dealt with later.
 _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
@@ -53,21 +42,12 @@ _QUOTE = re.compile(r"(\n[ \t]{0,4}(?:[|:] ?)?>[^\n]*)")
 
 
 def plain_text(document: Document) -> str:
-    """The text, or else what a browser would show of the HTML.
+    """What a reader sees of the text, or else of the HTML.
 
     >>> plain_text(Document(html="<p>Fish &amp; <b>ch</b>ips</p><script>fry()</script>Peas")).split()
     ['Fish', '&', 'chips', 'Peas']
     """
-    if document.text or not document.html:
-        return document.text
-    excess = next(islice(_OPENING_TAG.finditer(document.html), MAX_ELEMENTS, None), None)
-    page = LexborHTMLParser(document.html[: excess.start() if excess else None])
-    for node in reversed(page.css(_INVISIBLE)):
-        node.decompose()
-    for node in page.css(_BLOCKS):
-        node.insert_before("\n")
-        node.insert_after("\n")
-    return page.body.text().strip() if page.body else ""
+    return as_read(document.text) if document.text or not document.html else visible_text(document.html)
 
 
 def words(text: str, keep_case: bool = False, run_ends: bool = False) -> list[str]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from recsys.arrays import Bools, Function, Ints
 from recsys.content.documents import Document
+from recsys.content.markup import plain_title
 from recsys.content.words import plain_text, stem
 from recsys.routing.tokens import tag_token, tokens
 
@@ -52,17 +53,17 @@ class Article:
     """A document, analysed once for any number of queries."""
 
     def __init__(self, document: Document) -> None:
-        self.document, self.text = document, plain_text(document)
+        self.document, self.title, self.text = document, plain_title(document.title), plain_text(document)
         self._tables: dict[Needs, Table] = {}
 
     @cached_property
     def words(self) -> list[list[str]]:
         """Those of the title and of the text."""
-        return [tokens(self.document.title), tokens(self.text)]
+        return [tokens(self.title), tokens(self.text)]
 
     @cached_property
     def cased_words(self) -> list[list[str]]:
-        return [tokens(self.document.title, True), tokens(self.text, True)]
+        return [tokens(self.title, True), tokens(self.text, True)]
 
     def table(self, needs: Needs) -> Table:
         if needs not in self._tables:

@@ -11,6 +11,7 @@ from operator import itemgetter
 import regex
 
 from recsys.content.documents import Document
+from recsys.content.markup import plain_title
 from recsys.content.words import UNSPACED_LETTER, plain_text, words
 from recsys.routing.articles import Article
 from recsys.routing.programs import matched_places
@@ -45,7 +46,7 @@ def matched_words(query: Query | Compiled, document: Document | Article) -> list
 
 
 def _spelled(article: Article, field: int, places: list[int]) -> list[str]:
-    text, cased = (article.document.title, article.text)[field], article.cased_words[field]
+    text, cased = (article.title, article.text)[field], article.cased_words[field]
     if text.isascii():
         return [cased[place] for place in places]
     found = []
@@ -83,9 +84,9 @@ def excerpt(document: Document | Article, words: Sequence[str]) -> list[tuple[st
     [('Martial ', False), ('art', True), (', for a start', False)]
     """
     if isinstance(document, Article):
-        text = document.text or document.document.title
+        text = document.text or document.title
     else:
-        text = plain_text(document) or document.title
+        text = plain_text(document) or plain_title(document.title)
     text = " ".join(text.split())
     marks = sorted(mark for word in set(words) for mark in islice(_places(text, word), _OCCURRENCES))
     start, end = _passage(text, marks)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from recsys.content.markup import as_read, plain_title
 from recsys_service.fields import format_time
-from recsys_service.sources.sanitizing import valid_text, web_url
+from recsys_service.sources.sanitizing import html_of, valid_text, web_url
 
 MEDIA_TYPE = "application/atom+xml"
 
@@ -23,9 +24,10 @@ class Entry:
 
 
 def as_html(fields: Mapping[str, Any]) -> str:
-    """An item's body. Its `html` was sanitized when it was stored."""
-    paragraphs = re.split(r"\n\s*\n", html.escape(fields.get("text", "")).strip())
-    return fields.get("html") or "".join("<p>" + part.replace("\n", "<br>") + "</p>" for part in paragraphs if part)
+    if body := html_of(fields):
+        return body
+    paragraphs = re.split(r"\n\s*\n", html.escape(as_read(fields.get("text", ""))).strip())
+    return "".join("<p>" + part.replace("\n", "<br>") + "</p>" for part in paragraphs if part)
 
 
 def write_feed(name: str, title: str, created: str, entries: Iterable[Entry]) -> bytes:
@@ -39,7 +41,7 @@ def write_feed(name: str, title: str, created: str, entries: Iterable[Entry]) ->
         element, fields, date = _add(feed, "entry"), entry.fields, format_time(int(entry.added) * 10**6)
         updated.text = updated.text if place else date
         _add(element, "id", uuid.uuid5(namespace, entry.item).urn)
-        _add(element, "title", fields.get("title", entry.item))
+        _add(element, "title", plain_title(fields.get("title", "")) or entry.item)
         _add(element, "published", date)
         _add(element, "updated", date)
         if url := web_url(fields.get("url", "")):

@@ -16,6 +16,7 @@ from urllib.parse import urlencode
 import numpy as np
 from pydantic import Field
 
+from recsys.content.markup import plain_title
 from recsys.errors import NotFound
 from recsys.profiles import Profile
 from recsys.weighting import LIKED
@@ -129,7 +130,7 @@ def check_vote(service: Service, handle: str, item: str, signature: str) -> tupl
     token = service.store.tokens.by_handle(handle)
     if token and token.details["kind"] == FEED and hmac.compare_digest(signature.encode(), _sign(token, item).encode()):
         fields, audiences = service.store.items.get(item) or {}, audiences_of(service, token.user)
-        return token, (is_shown_to(fields, audiences) and fields.get("title")) or "this article"
+        return token, (is_shown_to(fields, audiences) and plain_title(fields.get("title", ""))) or "this article"
     raise NotFound("this link is not valid; its feed may have been revoked")
 
 

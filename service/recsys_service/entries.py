@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from recsys.catalogue import BARE, Item
+from recsys.content.markup import as_read
 from recsys.profiles import Profile
 from recsys.scale import Scale
 from recsys_service.declared import members, sources_among
@@ -98,7 +99,7 @@ def _opening(fields: Mapping[str, Any], title: str | None) -> str:
         return plain_line(html[:_OPENING]) if (html := fields.get("html")) else ""
     words: list[str] = []
     lacking = len(title or "") + 2 * EXCERPT_LENGTH
-    for line in text[:_OPENING].splitlines():
+    for line in as_read(text)[:_OPENING].splitlines():
         if not line.startswith(">"):  # quoted mail
             words += (own := line.split())
             if (lacking := lacking - sum(map(len, own))) < 0:

@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from recsys.errors import InvalidInput
 from recsys_service.fields import (
+    MAX_TEXT_LENGTH,
     MAX_VALUE,
     Attributes,
     Event,
@@ -19,7 +20,7 @@ from recsys_service.fields import (
     Time,
     to_microseconds,
 )
-from recsys_service.sources.sanitizing import clean_html
+from recsys_service.sources.sanitizing import clean_html, without_embedded_files
 
 _MOST_FIELDS = 50
 
@@ -91,6 +92,11 @@ class ItemChanges(Changes):
     hidden: bool | None = None
     audiences: Labels | None = Field(None, description="If any are named, only users in one of them see the item")
     enclosures: list[EnclosureInput] | None = Field(None, max_length=200, description="Such as a podcast's audio")
+
+    @field_validator("html", mode="before")
+    @classmethod
+    def _is_measured_without_embedded_files(cls, html: Any) -> Any:
+        return without_embedded_files(html) if isinstance(html, str) and len(html) > MAX_TEXT_LENGTH else html
 
     def changes(self) -> dict[str, Any]:
         changes = super().changes()

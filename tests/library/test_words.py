@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recsys.content.documents import Document
-from recsys.content.words import MAX_ELEMENTS, plain_text, split_reply, stem, words
+from recsys.content.markup import MAX_ELEMENTS
+from recsys.content.words import plain_text, split_reply, stem, words
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])

@@ -159,6 +159,10 @@ def test_any_damage_gives_valid_text_or_a_refusal(pieces):
         ("<math><mi href=x>a</mi></math>", "<math><mi>a</mi></math>"),
         pytest.param("<span><div></span>" * 5000 + "a", "a", id="misnested"),
         ("a\ud800\0", "a"),
+        ('<p hidden>no</p><div style="color:red; DISPLAY : none"><b>no</b></div>a', "a"),
+        ('<html hidden><body style="display:none"><p style="overflow:hidden">a', "<p>a</p>"),
+        ("<noscript><img src=/a>no</noscript><xml><w:View>no</w:View></xml><svg><desc>no</desc></svg>a", "a"),
+        ("<main>a</main>b<address>c</address><legend>d</legend><label>e</label>", "a b c  d  e"),
     ],
 )
 def test_clean_html(html, cleaned):

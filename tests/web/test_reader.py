@@ -186,6 +186,23 @@ def test_an_article_loads_nothing_from_other_hosts(api, reader):
     assert page.values(".prose a", "href")[1:] == ["https://example.org/a.png", "https://example.org/a.mp4"]
 
 
+def test_markup_in_a_title_and_a_text_is_read_as_a_browser_shows_it(api, reader):
+    text = f'<style>{"p {color: black}" * 500}</style><p onclick="x()">Oak <b>desk</b></p><script>alert(1)</script>'
+    sent = {"title": "Caf&eacute; <em>Q&amp;A</em>", "text": text}
+    api.post("/items", {"id": "a"} | sent)
+    assert sent.items() <= api.get("/items/a").items()
+    for query, titles in {"café desk": ["Café Q&A"], "black OR amp OR em": []}.items():
+        assert [found["title"] for found in api.get("/users/ann/search", q=query)["items"]] == titles
+    assert reader.get("/", order="newest").texts("article .excerpt") == ["Oak desk"]
+    page = reader.get("/read/a")
+    assert (page.texts("h1"), page.texts(".prose b"), page.is_inert) == (["Café Q&A"], ["desk"], True)
+
+
+def test_an_embedded_image_does_not_make_html_too_long(api):
+    api.post("/items", {"id": "a", "html": f'<img src="data:image/png;base64,{"A" * 2_100_000}"><p>Oak</p>'})
+    assert api.get("/items/a")["html"] == "<img><p>Oak</p>"
+
+
 def test_a_hidden_item_has_no_page(api, reader):
     api.post("/items", {"id": "a", "title": "Draft", "hidden": True})
     for path in ("/read/a", "/read/a/why"):

@@ -8,6 +8,7 @@ from fastapi import Response
 from markupsafe import Markup
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from recsys.content.markup import as_read
 from recsys_api.routing import usually_quick
 from recsys_api.web.pages import Pages, Visit
 from recsys_api.web.rendering import plural, segment
@@ -18,7 +19,7 @@ from recsys_service.browsing import Encounter, Reading, Stars
 from recsys_service.entries import as_entries
 from recsys_service.items import is_shown_to, no_such_item
 from recsys_service.readers import Reader
-from recsys_service.sources.sanitizing import clean_html, web_url
+from recsys_service.sources.sanitizing import clean_html, html_of, web_url
 
 _LONG_ARTICLE = 10_000  # bytes, in all its fields
 _MEDIA = {"img": "Image", "audio": "Audio", "video": "Video"}
@@ -36,12 +37,14 @@ def read(visit: Visit, item: str) -> Response:
     reader = Reader.of_stored(service, visit.user, stored, visit.caller)
     if not is_shown_to(fields, reader.audiences):
         raise no_such_item(item)
+    html = html_of(fields)
+    text = "" if html else as_read(fields.get("text", ""))
     return visit.page(
         "read.html",
         item=_entry(visit, reader, item, met, text=fields.get("text"), html=fields.get("html")),
         met=vars(met),
-        html=_readable(html) if (html := fields.get("html")) else "",
-        paragraphs=[part for part in re.split(r"\n\s*\n", fields.get("text", "")) if part.strip()],
+        html=_readable(html) if html else "",
+        paragraphs=[part for part in re.split(r"\n\s*\n", text) if part.strip()],
         enclosures=fields.get("enclosures", ()),
         attributes=fields.get("attributes", {}),
         is_timed=browsing.tracks_reading(reader.stored.declared),

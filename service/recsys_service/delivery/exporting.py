@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
+from recsys.content.markup import plain_title
 from recsys.content.words import plain_text
 from recsys_service.alerts.inbox import InboxFilter, describe_entry, find_entries, with_items
 from recsys_service.delivery.base import Row
@@ -63,7 +64,7 @@ def _as_ris(row: Row) -> str:
 def _tags(row: Row) -> Iterator[tuple[str, str | None]]:
     entry, fields = row
     doi = _doi(fields)
-    yield from (("TY", "JOUR" if doi else "ELEC"), ("TI", fields.get("title") or entry.item))
+    yield from (("TY", "JOUR" if doi else "ELEC"), ("TI", plain_title(fields.get("title", "")) or entry.item))
     yield from (("AU", author) for author in fields.get("authors", ()))
     if "published" in fields:
         date = format_time(fields["published"])

@@ -2,7 +2,7 @@
 
 import re
 
-from recsys_service.sources.markup import expand_references
+from recsys.content.markup import expand_references
 from recsys_service.sources.sanitizing import web_url
 
 MAX_ADVERTISED = 4

@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from recsys.content.markup import expand_references
 from recsys_service.sources.articles import Article, Enclosure, Polled, PollFailed
 from recsys_service.sources.feed_dates import read_date
 from recsys_service.sources.links import identifiers_in
-from recsys_service.sources.markup import expand_references
 from recsys_service.sources.sanitizing import clean_html, plain_line, valid_text, web_url
 
 MAX_ENTRIES = 10_000

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
+from recsys.content.markup import expand_references
 from recsys_service.sources.articles import Polled, PollFailed
 from recsys_service.sources.feed_entries import MAX_ENTRIES, MAX_LIST, Budget, Content, Entry, NotAFeed, assemble
-from recsys_service.sources.markup import expand_references
 
 
 def parse_json_feed(text: str, url: str) -> Polled:

@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from recsys.content.markup import expand_references
 from recsys.errors import InvalidInput
-from recsys_service.sources.markup import decode_xml, expand_references
+from recsys_service.sources.markup import decode_xml
 from recsys_service.sources.sanitizing import valid_text, web_url
 
 MAX_BYTES = 16 * 2**20

@@ -1,19 +1,19 @@
 """Strangers' HTML and links, made safe to store and show."""
 
-import html as entities
 import re
-from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
 import nh3
 
+from recsys.content.markup import BLOCKS, INVISIBLE, is_markup, visible_text, without_hidden
+from recsys.content.markup_limits import only_text, parsable
+
 MAX_URL_LENGTH = 8192
-MAX_NESTING = 2000
-MAX_TAGS = 40_000
 MAX_GROWTH = 20
 
 _FREE_GROWTH = 10_000  # characters
-_MOST_COPIED, _ELEMENT_COST = 50_000_000, 50  # in characters
 
 _FORMULAS = "math semantics mrow mi mn mo mtext msub msup msubsup mfrac msqrt mroot mover munder mstyle mtable mtr mtd"
 _TAGS = nh3.ALLOWED_TAGS | {*_FORMULAS.split(), "audio", "video", "source", "picture", "section", "tfoot"}
@@ -23,16 +23,10 @@ _ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {
     "video": {"src", "controls", "poster", "width", "height"},
     "source": {"src", "type"},
 }
-_DROPPED_WITH_CONTENT = {"script", "style", "title", "template", "iframe", "select", "textarea", "button"}
+_DROPPED_WITH_CONTENT = {*INVISIBLE, "select", "textarea", "button"}
+_DROPPED_BLOCK = re.compile(rf"<(?=/?(?:{'|'.join(sorted(BLOCKS - _TAGS))})[\s/>])", re.IGNORECASE)
+_EMBEDDED_FILE = re.compile(r"""data:(?<=["'(=]data:)[\w/+.;=-]{0,100};base64,[A-Za-z0-9+/=\r\n]*+""")
 _LINK_ATTRIBUTES = {"href", "src", "cite", "poster"}
-_NEEDS_NO_END = {"br", "hr", "img", "wbr", "col", "source", "input", "meta", "link", "p", "li", "tr", "td", "th"}
-_TAG = re.compile(r"<(/?)([a-zA-Z][^\s/<>]*+)")
-_FORMATTING_TAG = re.compile(
-    r"""<(?:(a)|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])(?:=\s*+"[^"]*+|=\s*+'[^']*+|[^>])*+""",
-    re.IGNORECASE,
-)
-_WHOLE_TAG = re.compile(r"<[a-zA-Z/!][^<>]*+>")
-_BREAK = re.compile(r"<(?=/?(?:br|p|div|li|tr|td|h[1-6]|blockquote)\b)", re.IGNORECASE)
 _INVALID = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -43,25 +37,32 @@ def clean_html(html: str, base_url: str | None = None) -> str:
         is_mail = attribute == "href" and value.lower().startswith("mailto:")
         return web_url(value, base_url) if attribute in _LINK_ATTRIBUTES and not is_mail else value
 
+    shown = without_hidden(parsable(valid_text(html), base_url))
     cleaned = nh3.clean(
-        _parsable(html, base_url),
+        _DROPPED_BLOCK.sub(" <", shown),  # or the words on either side would join
         tags=_TAGS,
         clean_content_tags=_DROPPED_WITH_CONTENT,
         attributes=_ATTRIBUTES,
         attribute_filter=checked,
         url_schemes={"http", "https", "mailto"},
     ).strip()
-    return cleaned if len(cleaned) <= MAX_GROWTH * len(html) + _FREE_GROWTH else clean_html(_only_text(html))
+    return cleaned if len(cleaned) <= MAX_GROWTH * len(html) + _FREE_GROWTH else clean_html(only_text(html))
 
 
 def plain_line(html: str) -> str:
     """The words of some HTML, on one line."""
-    escaped = _WHOLE_TAG.sub("", _BREAK.sub(" <", _without_attributes(html)))
-    return " ".join(entities.unescape(escaped).split())
+    return " ".join(visible_text(parsable(valid_text(html))).split())
 
 
-def _without_attributes(html: str) -> str:
-    return nh3.clean(_parsable(html), tags=_TAGS, clean_content_tags=_DROPPED_WITH_CONTENT, attributes={"*": set()})
+def html_of(fields: Mapping[str, Any]) -> str:
+    """An item's body, safe to show, unless it has only plain text. Its `html` was cleaned when it was stored."""
+    text = fields.get("text", "")
+    return fields.get("html") or (clean_html(text, fields.get("url")) if is_markup(text) else "")
+
+
+def without_embedded_files(html: str) -> str:
+    """Empties `data:` addresses, which cleaning drops in any case."""
+    return _EMBEDDED_FILE.sub("data:,", html)
 
 
 def valid_text(text: str) -> str:
@@ -85,38 +86,3 @@ def web_url(url: str, base: str | None = None) -> str | None:
     if len(url) > MAX_URL_LENGTH or re.search(r'[\s<>"\\]', parts.netloc):
         return None
     return parts.scheme + re.sub(r'[\s<>"]', lambda found: quote(found[0]), url[len(parts.scheme) :])
-
-
-def _parsable(html: str, base_url: str | None = None) -> str:
-    """An HTML parser's time grows with the square of the depth, so absurd markup keeps only its text."""
-    html = valid_text(html)
-    unclosed: Counter[str] = Counter()
-    depth = count = 0
-    for count, found in enumerate(_TAG.finditer(html), 1):
-        name = found[2].lower()
-        if name not in _NEEDS_NO_END:
-            step = -min(unclosed[name], 1) if found[1] else 1
-            unclosed[name] += step
-            depth += step
-        # The depth is only an estimate, which the count backs up.
-        if depth > MAX_NESTING or count > MAX_TAGS:
-            return _only_text(html)
-    return html if count * (_reopened(html) + len(base_url or "")) <= _MOST_COPIED else _only_text(html)
-
-
-def _reopened(html: str) -> int:
-    """The most that a parser could copy at one tag: it reopens formatting that was left open, in each later block.
-
-    HTML's parsing rules keep one link for that, and three of each other kind of tag.
-    """
-    link, others = 0, Counter[str]()
-    for found in _FORMATTING_TAG.finditer(html):
-        if found[1]:
-            link = max(link, len(found[0]))
-        else:
-            others[found[0]] += 1
-    return link + sum((_ELEMENT_COST + len(tag)) * min(count, 3) for tag, count in others.items())
-
-
-def _only_text(html: str) -> str:
-    return _WHOLE_TAG.sub(" ", html).replace("<", "&lt;")
