@@ -1,7 +1,7 @@
 """Users' ratings and events."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, compress, groupby
@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import orjson
 
+from recsys.feedback import RATING
 from recsys_profiles import keys, records
 from recsys_profiles.attempts import receipt_name
 from recsys_profiles.batches import MOST_ROWS, Part, run_parts
@@ -25,6 +26,7 @@ Mode = Literal["add", "add known", "import", "merge"]
 
 _ADD = Script.named("add_feedback")
 _REMOVE = Script.named("remove_feedback", frees_memory=True)
+_READ_AT_ONCE = 200  # users
 _IMPORTED_AT_ONCE = 50  # users: an import goes through the whole of each log, of which the length is not known here
 
 
@@ -103,6 +105,15 @@ class FeedbackLogs:
         asked = list(chain.from_iterable(compress(shards, counts)))
         replies = self._redis.send([("SMEMBERS", keys.of_user(user, "ids")) for user in asked])
         return {user: set(map(bytes.decode, ids)) for user, ids in zip(asked, replies, strict=True) if ids}
+
+    def held_ids(self, users: Sequence[str], *, by_ratings: bool) -> Iterator[tuple[str, str]]:
+        """Each user with each id that their stored ratings have, or else their events. No other note is read."""
+        for part in (users[at : at + _READ_AT_ONCE] for at in range(0, len(users), _READ_AT_ONCE)):
+            serials = (log["serial"][(log["kind"] == RATING) == by_ratings].tolist() for log in self.logs(part))
+            asked = {user: own for user, own in zip(part, serials, strict=True) if own}
+            replies = self._redis.send([("HMGET", keys.of_user(user, "notes"), *own) for user, own in asked.items()])
+            for user, notes in zip(asked, replies, strict=True):
+                yield from ((user, note["id"]) for note in map(orjson.loads, filter(None, notes)) if "id" in note)
 
     def take_ids(self, ids: Mapping[str, Sequence[str]]) -> None:
         self._redis.send([("SADD", keys.of_user(user, "ids"), *own) for user, own in ids.items()])

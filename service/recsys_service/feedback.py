@@ -14,6 +14,7 @@ import numpy as np
 from recsys.errors import InvalidInput
 from recsys.feedback import RATING
 from recsys.scale import Scale
+from recsys_profiles.attempts import Attempts, is_hurried
 from recsys_profiles.feedback import Addition, History, Note
 from recsys_profiles.names import MAX_EVENT_NUMBERS
 from recsys_profiles.records import NO_TIME, RECORD, Records, pack_record
@@ -29,6 +30,24 @@ _noted, _UNNOTED = attrgetter(*NOTED), (None,) * len(NOTED)
 
 def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller) -> int:
     """Store the rows, once all of them are found good. Returns how many were new."""
+    new = _add_rows(service, rows, caller)
+    if new < len(rows) and (clashing := _with_ids_of_their_own(service, rows)):
+        # The first write has used this attempt's receipt, and these rows' ids make them safe to repeat.
+        new += Attempts().run(partial(_add_rows, service, clashing, caller), hurried=is_hurried())
+    return new
+
+
+def _with_ids_of_their_own(service: Service, rows: Sequence[FeedbackInput]) -> list[FeedbackInput]:
+    """An event under a rating's id is no repeat of it, nor the reverse. They get the ids that a file gives them."""
+    clashing = []
+    for are_events in (True, False):
+        own = [row for row in rows if row.id and bool(row.event) == are_events]
+        held = set(service.store.feedback.held_ids(list({row.user for row in own}), by_ratings=are_events))
+        clashing += [row for row in own if (row.user, row.id) in held]
+    return [row.model_copy(update={"id": f"{row.id}:{row.event or 'rating'}"}) for row in clashing]
+
+
+def _add_rows(service: Service, rows: Sequence[FeedbackInput], caller: Caller) -> int:
     store, now = service.store, now_microseconds()
     by_user: defaultdict[str, list[FeedbackInput]] = defaultdict(list)
     for row in rows:

@@ -48,7 +48,8 @@ def check_room_for_names(service: Service, rows: pl.DataFrame) -> None:
 def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, advance: Advance) -> int:
     """`rows` are as `read_feedback` gives them, with ratings on `scale`. Returns how many were new."""
     store, now = service.store, now_microseconds()
-    kept = _without_replaced(without_repeated_ids(_with_late_ratings(service, rows).with_row_index("row")))
+    rows = _with_late_ratings(service, _with_late_events(service, rows))
+    kept = _without_replaced(without_repeated_ids(rows.with_row_index("row")))
     kinds = _numbered(partial(number_events, service), kept["event"]) + 1
     if scale and (settled := service.keep_scale(scale)) != scale:
         raise InvalidInput(f"the rating scale has just become {settled}: import the file again")
@@ -151,6 +152,16 @@ def in_parts(changes: Iterable[Change], write: Callable[[Sequence[Change]], int]
         changed += write(part)
         advance(len(part))
     return changed
+
+
+def _with_late_events(service: Service, rows: pl.DataFrame) -> pl.DataFrame:
+    """An event under the id of a stored rating gets the id that it would have had beside that rating."""
+    own_id, event = pl.col("id"), pl.col("event")
+    users = rows.select("user", "id", "event").drop_nulls()["user"].unique().to_list()
+    if not (held := list(service.store.feedback.held_ids(users, by_ratings=True))):
+        return rows
+    is_held = pl.struct("user", "id").is_in(pl.DataFrame(held, ["user", "id"], orient="row").to_struct().implode())
+    return rows.with_columns(id=pl.when(is_held & event.is_not_null()).then(own_id + ":" + event).otherwise(own_id))
 
 
 def _with_late_ratings(service: Service, rows: pl.DataFrame) -> pl.DataFrame:

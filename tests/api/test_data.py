@@ -146,3 +146,14 @@ def test_a_date_without_dashes_is_not_taken_for_seconds(api):
     assert [row["time"] for row in api.feedback("u")] == ["2024-01-01T00:00:00Z", "2001-09-09T01:46:40Z"]
     for time in ("2024", "202401", "20241301"):
         api.post("/feedback", {"user": "u", "item": "a", "event": "click", "time": time}, status=422)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("together", [False, True])
+def test_a_rating_and_an_event_may_share_an_id_and_each_counts_once(api, order, together):
+    rows = [{"user": "ann", "item": "tent", "id": "7"} | kind for kind in ({"rating": 4}, {"event": "click"})][::order]
+    calls = [rows] if together else rows
+    assert [sum(api.post("/feedback", call)["new"] for call in calls) for _ in range(2)] == [2, 0]
+    assert [row["id"] for row in api.feedback("ann")] == ["7", "7:click" if order == 1 else "7:rating"]
+    api.delete("/users/ann/feedback/tent")
+    assert api.post("/feedback", rows)["new"] == 0

@@ -188,3 +188,9 @@ def test_a_deleted_message_stays_hidden_however_often_files_hold_it(api, load):
     for _ in range(2):
         load("news", mbox * 2)
         assert api.get(path("items", item)).items() >= {"audiences": ["staff"], "hidden": True}.items()
+
+
+def test_an_event_can_follow_under_the_id_of_a_rating_that_came_alone(api, load):
+    for cells in (",1", "purchase,", "purchase,", "purchase,1"):
+        load("feedback", f"id,user,item,event,rating\no6,ann,tent,{cells}", RECSYS_RATING_SCALE="1..5")
+        assert opinions(api) == (["1.0"] if cells == ",1" else ["1.0", "purchase"])

@@ -51,6 +51,7 @@ ROWS = st.fixed_dictionaries(
     {"item": st.sampled_from("abc"), "time": st.integers(1, 4)},
     optional={"topic": st.sampled_from("st"), "id": st.sampled_from("12345")},
 ).flatmap(lambda row: st.sampled_from([{"rating": 1}, {"rating": 5}, {"event": "click"}]).map(row.__or__))
+ROWS = ROWS.map(lambda row: row | {"id": f"event {row['id']}"} if row.keys() >= {"id", "event"} else row)
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
