@@ -25,11 +25,11 @@ def _give_als_rows(model: str | None, fields: Fields) -> Fields:
 
 
 def _leave_to_defaults(model: str | None, fields: Fields) -> Fields:
-    """Format 2 lacks `Auto.neighbours`, format 3 `Panel.compares_topics`, and format 4 `reminders` and `liveliness`."""
+    """Format 2 lacks `neighbours`, 3 `compares_topics`, 4 `reminders` and `liveliness`, and 5 `debuts`."""
     return fields
 
 
-STEPS: list[Callable[[str | None, Fields], Fields]] = [_give_als_rows, *[_leave_to_defaults] * 3]
+STEPS: list[Callable[[str | None, Fields], Fields]] = [_give_als_rows, *[_leave_to_defaults] * 4]
 """The first leads from format 1 to 2. Each is given every object's fields, and its name if it is a model."""
 
 FORMAT = len(STEPS) + 1

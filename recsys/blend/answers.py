@@ -1,6 +1,6 @@
 """The hold-out's questions, put to the scorers as requests would be."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,13 +23,18 @@ class Answer:
 
 
 def answer(
-    panel: Panel, recipe: Recipe, questions: Iterable[Question], holdout: HoldOut, n: int = CANDIDATES
+    panel: Panel,
+    recipe: Recipe,
+    questions: Iterable[Question],
+    holdout: HoldOut,
+    n: int = CANDIDATES,
+    shortlist: Callable[[Evidence, Ints, int], Ints] = Evidence.shortlist,
 ) -> Iterator[Answer]:
     """The candidates that a request would get, for each question that has a wanted item among them."""
     for question in questions:
         evidence, items = Evidence(panel, recipe, question.profile), holdout.choices(question)
         if question.kind != "click":
-            items = evidence.shortlist(items, n // 2 if question.kind == "new" else n)
+            items = shortlist(evidence, items, n // 2 if question.kind == "new" else n)
         if not len(items):
             continue
         places = items.searchsorted(question.items).clip(max=len(items) - 1)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.arrays import Bools, Floats, Ints, pick
+from recsys.blend.debuts import NO_DEBUTS, Debuts
 from recsys.blend.evidence import CROWD, LIKENESSES, TEXT, Evidence, Features, Panel, Recipe
 from recsys.blend.kernels import joined
 from recsys.blend.neighbours import NO_NEIGHBOURS, Neighbours, likeness
@@ -16,6 +17,7 @@ from recsys.blend.ratings import blend_ratings
 from recsys.blend.reminders import NO_REMINDERS, Reminders
 from recsys.blend.trees import Trees
 from recsys.blend.turnover import OVER, revivals
+from recsys.content.segments import places_in
 from recsys.content.texts import Texts
 from recsys.model import Model, ModelSettings, Reason
 from recsys.profiles import Interactions, Profile
@@ -26,7 +28,7 @@ FREE_SHOWINGS = 2
 _SINKING = 0.75  # what each further showing leaves of an item's lead
 _VIEWED = "viewed"
 _DECLARED_PULLS = {TEXT: 0.5}
-_NEWCOMER_PULLS = {"kernel-perceptron": 0.25}
+_BY_ATTRIBUTES, _NEWCOMER_PULL, _NEWCOMER_ITEMS = "kernel-perceptron", 0.25, 3  # after so many, the pull has faded
 
 
 def corrected(features: Features, network: Network | None, trees: Trees) -> Floats:
@@ -57,45 +59,62 @@ class Auto(Model[Evidence]):
     neighbours: Neighbours = NO_NEIGHBOURS
     reminders: Reminders = NO_REMINDERS
     liveliness: NDArray[np.float32] | None = None  # of each item, where some are over
+    debuts: Debuts = NO_DEBUTS
 
     @classmethod
     def fit(cls, data: Interactions, settings: Any) -> Self:
         raise NotImplementedError("it is made of the other models, by recsys.training.train")
 
     def with_texts(self, texts: Texts) -> Self:
-        return replace(self, panel=self.panel.with_texts(texts))
+        debuts = self.debuts.with_arrivals(texts, self.panel.trends.size)
+        return replace(self, panel=self.panel.with_texts(texts), debuts=debuts)
 
     def for_searching(self) -> Self:
         """People search for what they have viewed and for what is over, even where lists are done with those."""
-        return replace(self, reminders=NO_REMINDERS, liveliness=None)
+        return replace(self, reminders=NO_REMINDERS, liveliness=None, debuts=NO_DEBUTS)
 
     def personalise(self, profile: Profile) -> Evidence | None:
         extras = _DECLARED_PULLS if profile.likes or profile.dislikes else {}
-        if profile.attributes and not len(profile.items):
-            extras = extras | _NEWCOMER_PULLS
+        if profile.attributes and (left := 1 - np.count_nonzero(profile.strengths > 0) / _NEWCOMER_ITEMS) > 0:
+            extras = extras | {_BY_ATTRIBUTES: _NEWCOMER_PULL * left}
         if not extras and not len(profile.items):
             return None
         return Evidence(self.panel, self.recipe, profile, {name: pull * self.lead for name, pull in extras.items()})
 
     def candidates(self, state: Evidence, items: Ints, n: int) -> Ints:
         ignored, kept = self._passed_over(state.profile)
-        wanted = max(CANDIDATES, n + n // 2) + len(ignored[kept < 0.5][:CANDIDATES])
+        return self.shortlist(state, items, max(CANDIDATES, n + n // 2) + len(ignored[kept < 0.5][:CANDIDATES]))
+
+    def shortlist(self, state: Evidence, items: Ints, n: int) -> Ints:
+        found = self._best_alive(state, items, n)
+        if len(new := self.debuts.items):
+            return joined(found, state.best_by(TEXT, new[places_in(items, new) >= 0], n // 4))
+        return found
+
+    def _best_alive(self, state: Evidence, items: Ints, n: int) -> Ints:
         if self.liveliness is None:
-            return state.shortlist(items, wanted)
-        alive = state.shortlist(items[pick(self.liveliness, items, 1) > OVER], wanted)
-        is_enough = len(alive) >= wanted and not revivals(self.liveliness, state.profile, self.panel.trends.present)
-        return alive if is_enough else joined(alive, state.shortlist(items, wanted))
+            return state.shortlist(items, n)
+        alive = state.shortlist(items[pick(self.liveliness, items, 1) > OVER], n)
+        is_enough = len(alive) >= n and not revivals(self.liveliness, state.profile, self.panel.trends.present)
+        return alive if is_enough else joined(alive, state.shortlist(items, n))
 
     def score(self, state: Evidence, items: Ints) -> Floats:
         return self._score(state, items, state.features(items))
 
     def _score(self, state: Evidence, items: Ints, features: Features) -> Floats:
+        return np.where(features.is_known, self.adjusted(state.profile, items, features), np.float32(np.nan))
+
+    def adjusted(self, profile: Profile, items: Ints, features: Features) -> Floats:
         scores = corrected(features, self.network, self.trees)
+        if len(self.debuts.items):
+            scores = scores + self._lifts(items, features)
         if self.liveliness is not None:
-            heed = 1 - revivals(self.liveliness, state.profile, self.panel.trends.present)
+            heed = 1 - revivals(self.liveliness, profile, self.panel.trends.present)
             scores = scores - 2 * self.lead * heed * (1 - pick(self.liveliness, items, 1))
-        scores = scores - self._sunk(state.profile, items) + self.reminders.pulls(state.profile, items)
-        return np.where(features.is_known, scores, np.float32(np.nan))
+        return scores - self._sunk(profile, items) + self.reminders.pulls(profile, items)
+
+    def _lifts(self, items: Ints, features: Features) -> Floats:
+        return self.debuts.lifts(items, self.recipe.by_text(features.table))
 
     def predict(self, state: Evidence, items: Ints) -> Floats:
         return self.predict_for(state.profile, items)
@@ -132,6 +151,8 @@ class Auto(Model[Evidence]):
         parts = {name: moves[:, columns].sum(axis=1) for name, columns in recipe.columns.items()}
         for name, pulled in features.parts.items():
             parts[name] = parts.get(name, 0) + pulled
+        if len(self.debuts.items):
+            parts[TEXT] = parts[TEXT] + self._lifts(items, features)
         parts[_VIEWED] = np.zeros(len(items), np.float32) + self.reminders.pulls(state.profile, items)
         by_cause: list[dict[tuple[Any, ...], Reason]] = [{} for _ in items]
         for name, own_parts in parts.items():

@@ -39,6 +39,14 @@ class Recipe:
     pulls: dict[str, float]  # those that rate only the candidates
     for_new_items: dict[str, float]  # in place of `pulls`, for items that had no feedback at the fit
 
+    def by_text(self, table: Floats) -> Floats:
+        """From rows of features, the measured text scores, which items without feedback get, or NaN."""
+        scores = table[:, self.columns[TEXT].start]
+        return np.where(scores == ABSENT, np.float32(np.nan), scores)
+
+    def with_pull(self, name: str, pull: float) -> Self:
+        return replace(self, pulls=self.pulls | {name: pull})
+
     @cached_property
     def weights(self) -> NDArray[np.float32]:
         return np.array([weight for row in self.tallied.values() for weight in row], np.float32)
@@ -129,11 +137,16 @@ class Evidence:
             found = joined(found, self.panel.trends.trending(items, _TRENDING))
         asked = {*self.recipe.pulls, *self.extras, *(self.recipe.for_new_items if len(found) < n else ())}
         for name in (TEXT, HABIT):
-            if name in asked and (state := self.state(name)) is not None:
-                model, wanted = self.panel.scorers[name], max(n // 2, n - len(found))
-                own = model.candidates(state, items, wanted)
-                found = joined(found, own[best_places(model.score(state, own), wanted)])
+            if name in asked:
+                found = joined(found, self.best_by(name, items, max(n // 2, n - len(found))))
         return found
+
+    def best_by(self, name: str, items: Ints, n: int) -> Ints:
+        if not len(items) or (state := self.state(name)) is None:
+            return items[:0]
+        model = self.panel.scorers[name]
+        own = model.candidates(state, items, n)
+        return own[best_places(model.score(state, own), n)]
 
     def features(self, items: Ints) -> Features:
         recipe, trends, items = self.recipe, self.panel.trends, items.astype(np.int64, copy=False)

@@ -168,6 +168,16 @@ class HoldOut:
             if len(wanted) and not (profile := self.data.profile(user, known)).acted.all():
                 yield Question("viewed", user, profile, wanted, np.ones(len(wanted)))
 
+    def questions_until(self, end: float, users: Ints) -> Iterator[Question]:
+        """What did those who came back between the cut and this time like then?"""
+        times = self.data.times()
+        is_asked = (times > self.moment) & (times <= end)
+        for user in users[np.isin(users, self.data.users[is_asked])].tolist():
+            known, later, liked = self._history(user)
+            wanted = np.intersect1d(self.data.feedback.item[later[is_asked[later]]], liked)
+            if len(known) and len(wanted):
+                yield Question("return", user, self.data.profile(user, known), wanted, np.ones(len(wanted)))
+
     def _history(self, user: int) -> tuple[Ints, Ints, Ints]:
         """The known entries, the later ones, and the items that the user likes in the end."""
         entries = self.order[self.data.starts[user] : self.data.starts[user + 1]]

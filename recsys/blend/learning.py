@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from recsys.arrays import Ints
+from recsys.blend.adjusting import Learned, weigh_habit, weigh_views
 from recsys.blend.answers import Answer, answer, as_lists
 from recsys.blend.auto import FREE_SHOWINGS, Auto, corrected
 from recsys.blend.boosting import best_corrections
@@ -18,9 +19,7 @@ from recsys.blend.holdout import HoldOut, Question
 from recsys.blend.item_map import ItemMap
 from recsys.blend.kindred import Kindred
 from recsys.blend.mixing import add_pulls, weigh_tallies
-from recsys.blend.network import Network
-from recsys.blend.reminders import NO_REMINDERS, Reminders
-from recsys.blend.trees import Trees
+from recsys.blend.next_day import weigh_debuts
 from recsys.blend.trends import Trends
 from recsys.blend.turnover import liveliness
 from recsys.dataset import Dataset
@@ -58,11 +57,9 @@ _MOST_ASKED_OF_LARGE_DATA = 8000  # where histories are long, each answer holds 
 _FULLY_ASKED_UP_TO = 40_000  # items with feedback: each question tallies them all, so with more, fewer are asked
 _CROWD_FROM = 1.5  # users to an item
 _WORTH_READING = 0.012
-_HABIT_PULLS = (0.03, 0.06, 0.12, 0.25, 0.5, 1.0, 2.0, 4.0)  # as shares of the lead
-_LASTING_PULLS, _FRESH_PULLS = (0, -0.25, 0.25, -0.5, 0.5, -1, 1, -2, -8), (0, 0.5, 1, 2, 4)
 _FIRST_READING = 0.03  # to read texts at all costs a request as much as all the rest
 _NEW_ITEM_PULL, _FAINTEST_TEXT = 0.2, 0.02
-_YARDSTICK = 48
+_YARDSTICK, _FEWEST_FOR_FAME = 48, 20
 _MOST_KINDRED = 40_000  # each search for neighbours reads every item, so with more, only new items borrow
 # The hold-out has few users who come back after a while, and a live service has many, so they count for more.
 _RETURNS_SHARE, _MOST_RETURN_WEIGHT = 0.35, 12
@@ -70,20 +67,13 @@ _ENOUGH_ANSWERS, _MORE_CUTS = 25_000, 3
 _SMALL_DATA = range(30_000, 400_000)  # entries: worth cutting again, and quick to fit
 
 
-@dataclass(frozen=True)
-class Learned:
-    recipe: Recipe = FIXED
-    trees: Trees = Trees.of([])  # noqa: RUF009 (it is immutable)
-    lead: float = 1.0
-    network: Network | None = None
-    reminders: Reminders = NO_REMINDERS
-
-
 def make_panel(scorers: dict[str, Model[Any]], data: Dataset, mapped: bool) -> Panel:
-    """The yardstick is half random items and half well-known ones."""
+    """The yardstick is half random items and half well-known ones, unless those would be a few readers' own likes."""
     random, items = np.random.default_rng(0), data.feedback.item
     written = np.flatnonzero(data.texts.has_text(np.arange(data.item_count)))
-    pools = [pool for pool in (written if len(written) else items, items) if len(pool)]
+    any_items = written if len(written) else items
+    well_known = items if len(data.keys) >= _FEWEST_FOR_FAME else any_items
+    pools = [pool for pool in (any_items, well_known) if len(pool)]
     yardstick = [item for pool in pools for item in random.choice(pool, _YARDSTICK // len(pools))]
     trends = Trends.fit(data.interactions)
     kindred = Kindred(read_only(np.flatnonzero(trends.trust)))
@@ -101,15 +91,17 @@ def make_auto(panel: Panel, learned: Learned, rating_shares: dict[str, float], d
     ignored, scale = Rows.of(rows, items, showings, len(users)), data.weighting.scale  # type: ignore[arg-type]
     ranking = learned.recipe, learned.trees, rating_shares, learned.lead
     auto = Auto(panel, *ranking, (scale.low, scale.high), data.keys[users], ignored, learned.network)
-    return replace(auto, reminders=learned.reminders, liveliness=liveliness(data))
+    return replace(auto, reminders=learned.reminders, liveliness=liveliness(data), debuts=learned.debuts.among(data))
 
 
 def learn(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, beside: Executor, seed: int = 0) -> Learned:
     """`teachers` are the users who may be asked, in random order."""
     if len(teachers) < FEWEST_USERS:
-        return _weigh_views(panel, Learned(_fixed(panel, holdout.data)), holdout, teachers)
-    learned = _weigh_views(panel, _learn_tastes(panel, holdout, teachers, fit, beside, seed), holdout, teachers)
-    return _weigh_habit(panel, learned, holdout, teachers) if holdout.has_repeats else learned
+        learned = Learned(_fixed(panel, holdout.data))
+    else:
+        learned = weigh_habit(panel, _learn_tastes(panel, holdout, teachers, fit, beside, seed), holdout, teachers)
+    learned = weigh_views(panel, learned, holdout, teachers)
+    return replace(learned, debuts=weigh_debuts(partial(make_auto, panel, learned, {}), holdout, teachers))
 
 
 def _learn_tastes(panel: Panel, holdout: HoldOut, teachers: Ints, fit: Fit, beside: Executor, seed: int) -> Learned:
@@ -145,39 +137,7 @@ def _choose_scorers(panel: Panel, questions: list[Question], holdout: HoldOut, c
     asked = questions[-min(count, _TEXT_QUESTIONS) :]
     recipe = add_pulls(panel, recipe, prices, asked, holdout, _FIRST_READING)
     # No question here has a use for it, but the network's columns must be those of the final recipe.
-    return _with_habit(recipe, FIXED.pulls[HABIT]) if holdout.has_repeats else recipe
-
-
-def _with_habit(recipe: Recipe, pull: float) -> Recipe:
-    return replace(recipe, pulls=recipe.pulls | {HABIT: pull})
-
-
-def _weigh_habit(panel: Panel, learned: Learned, holdout: HoldOut, teachers: Ints) -> Learned:
-    """How far the user's own items rise above the others, in the lists that may hold them."""
-    questions = islice(holdout.questions_with_repeats(teachers), _QUESTIONS)
-    if (lists := as_lists(answers := [*answer(panel, _with_habit(learned.recipe, 1), questions, holdout)])) is None:
-        return learned
-    habits = np.concatenate([one.features.parts[HABIT] for one in answers])
-    rest = np.concatenate([corrected(one.features, learned.network, learned.trees) for one in answers]) - habits
-    pull = max((learned.lead * share for share in _HABIT_PULLS), key=lambda pull: lists.gain(rest + pull * habits))
-    return replace(learned, recipe=_with_habit(learned.recipe, pull))
-
-
-def _weigh_views(panel: Panel, learned: Learned, holdout: HoldOut, teachers: Ints) -> Learned:
-    """Of pulls that rank alike, the weakest are kept."""
-    if not holdout.has_views:
-        return learned
-    questions = islice(holdout.questions_with_views(teachers), _QUESTIONS)
-    if (lists := as_lists(answers := [*answer(panel, learned.recipe, questions, holdout)])) is None:
-        return learned
-    rest = np.concatenate([corrected(one.features, learned.network, learned.trees) for one in answers])
-    lasting, fresh = (
-        np.concatenate([unit.pulls(one.question.profile, one.items) for one in answers])
-        for unit in (Reminders(lasting=1), Reminders(fresh=1))
-    )
-    tried = [Reminders(learned.lead * a, learned.lead * b) for a in _LASTING_PULLS for b in _FRESH_PULLS]
-    best = max(tried, key=lambda one: lists.gain(rest + one.lasting * lasting + one.fresh * fresh))
-    return replace(learned, reminders=best)
+    return recipe.with_pull(HABIT, FIXED.pulls[HABIT]) if holdout.has_repeats else recipe
 
 
 def _choose_for_new_items(panel: Panel, recipe: Recipe, questions: list[Question], holdout: HoldOut) -> Recipe:

@@ -83,7 +83,8 @@ class Trends:
         days = np.rint([oldest, ages / counts.clip(min=1)])  # finer, they would tell the trees which item it is
         trust = trust_in_items(data)
         facts = [trust, share(liked, counts), share(liked_lately, lately), share(returns, counts), *rises, *days]
-        return cls(_stored(popularity), _stored(np.transpose(facts)), trust, now, *_periods(data))
+        # Items without feedback get zeros, as those do that come after the fit, so that the trees treat both alike.
+        return cls(_stored(popularity), _stored(np.where(counts > 0, facts, 0).T), trust, now, *_periods(data))
 
     @cached_property
     def narrow_popularity(self) -> Floats:

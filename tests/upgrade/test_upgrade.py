@@ -14,7 +14,7 @@ from recsys_service.status import get_status, get_stored_status
 from tests.support import KEY, train, wait_for
 
 
-@pytest.fixture(params=["0.1.0", "0.2.0", "0.3.2", "0.7.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0", "0.3.2", "0.7.0", "0.8.0"])
 def left(request, tmp_path):
     archive = Path(__file__).with_name(f"{request.param}.tar.xz")
     shutil.unpack_archive(archive, folder := tmp_path / "left", filter="data")
