@@ -10,8 +10,7 @@ from functools import cached_property
 def key(header: str) -> str:
     """A header without case, punctuation or a unit: `User-ID` is `userid` and `Rating (1-5)` is `rating`."""
     plain = unicodedata.normalize("NFKC", header[:200]).casefold()
-    if not re.fullmatch(r"\s*body\s*\(html\)\s*", plain):  # Shopify's, whose bracket names the field
-        plain = re.sub(r"(?<=\w)\s*(\(.*\)|\[.*\]|:(token|float)(_seq)?)\s*$", "", plain)
+    plain = re.sub(r"(?<=\w)\s*(\(.*\)|\[.*\]|:(token|float)(_seq)?)\s*$", "", plain)
     return re.sub(r"[\W_]", "", plain)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from recsys.catalogue import BARE, Item
-from recsys.content.markup import as_read
+from recsys.content.markup import as_read, plain_title
 from recsys.profiles import Profile
 from recsys.scale import Scale
 from recsys_service.declared import members, sources_among
@@ -36,18 +36,19 @@ def as_entries(
     stars = _stars(reader.profile(topic), numbers, scale) if reader.may_have_met(numbers) else {}
     entries = []
     for given, number in shown:
-        item, opening = catalogue[number], _opening(stored.get(given["id"], given), catalogue[number].title)
+        item = catalogue[number]
+        opening = _opening(stored.get(given["id"], given), title := plain_title(item.title or ""))
         entry = {
-            "title": item.title or textwrap.shorten(opening, 80, placeholder="…") or given["id"],
+            "title": title or textwrap.shorten(opening, 80, placeholder="…") or given["id"],
             "authors": item.authors,
             "tags": item.tags,
             "thread": item.thread,
             "time": item.date if item.date > -math.inf else None,
-            "excerpt": [{"text": _excerpt(opening, item.title), "marked": False}] if opening else [],
+            "excerpt": [{"text": _excerpt(opening, title), "marked": False}] if opening else [],
             "stars": stars.get(number, 0),
             "has_thumbs": scale.high - scale.low <= 1,
         }
-        kept = {name: value for name, value in given.items() if value is not None}
+        kept = {name: value for name, value in given.items() if value is not None and name != "title"}
         entries.append(entry | kept | {"url": item.url and web_url(item.url), "source": sources.get(number)})
     return entries
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from recsys.catalogue import Catalogue, Item
 from recsys.content.documents import Document
-from recsys.content.markup import plain_title
 from recsys_profiles.store import Store
 
 _LISTED = (
+    "title",
     "url",
     "authors",
     "tags",
@@ -39,7 +39,7 @@ def follow_items(store: Store, catalogue: Catalogue, revision: int, size: int) -
         revision = max(numbers.values())
         new_ids += store.items.names.between(known + len(new_ids), max(numbers) + 1)
         ids = [catalogue.ids[number] if number < known else new_ids[number - known] for number in numbers]
-        rows = store.items.read(ids, (*_LISTED, "title", "published", "added", "expires", "lapsed", "source", "kept"))
+        rows = store.items.read(ids, (*_LISTED, "published", "added", "expires", "lapsed", "source", "kept"))
         described |= zip(numbers, map(as_item, rows), strict=True)
 
 
@@ -56,7 +56,6 @@ def as_item(fields: dict[str, Any]) -> Item:
     lapsed = None if "kept" in fields else fields.get("lapsed")
     return Item(
         **{name: fields[name] for name in _LISTED if name in fields},
-        title=plain_title(fields["title"]) if "title" in fields else None,
         date=fields.get("published", fields.get("added", -math.inf)) / 1e6,
         expires=min(fields.get("expires", math.inf), lapsed or math.inf) / 1e6,
         fetched=fields["added"] / 1e6 if "source" in fields and "kept" not in fields else None,

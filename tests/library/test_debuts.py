@@ -96,6 +96,6 @@ def test_a_dislike_elsewhere_leaves_a_newcomers_attributes_their_say():
 def test_a_lone_readers_list_is_explained_by_words():
     data = with_documents(dataset([[(item, 5) for item in (0, 3, 6)]], STORIES), stories(0, STORIES).values())
     ranking = listed(train(data, Plan(seconds=0)).models["auto"], data.profile(0), STORIES)
-    assert min(ranking.scores) > 0
+    assert min(ranking.scores) > 0.25  # a part that is not above 0 gives no reason
     for reasons in ranking.scorers[0].explain(np.array(ranking.items)):
         assert "word" in {one.kind for one in reasons}

@@ -1,6 +1,5 @@
 import pytest
 
-from recsys.column_names import key
 from recsys.content.documents import Document
 from recsys.content.markup import as_read, plain_title
 from recsys.content.terms import terms_of
@@ -51,7 +50,3 @@ def test_filters_and_alerts_read_a_title_as_it_is_shown():
     document = Document("Caf&eacute; Kestrel&#8217;s <em>new</em> Q&amp;A")
     assert terms_of(document, stemming=False) == terms_of(Document("Café Kestrel's new Q&A"), stemming=False)
     assert matched_words(parse_query("cafe OR amp OR em"), document) == ["Café"]
-
-
-def test_shopifys_body_is_html():
-    assert [key("Body (HTML)"), key("Title (HTML)")] == ["bodyhtml", "title"]

@@ -191,9 +191,10 @@ def test_markup_in_a_title_and_a_text_is_read_as_a_browser_shows_it(api, reader)
     sent = {"title": "Caf&eacute; <em>Q&amp;A</em>", "text": text}
     api.post("/items", {"id": "a"} | sent)
     assert sent.items() <= api.get("/items/a").items()
-    for query, titles in {"café desk": ["Café Q&A"], "black OR amp OR em": []}.items():
+    for query, titles in {"café desk": [sent["title"]], "black OR amp OR em": []}.items():
         assert [found["title"] for found in api.get("/users/ann/search", q=query)["items"]] == titles
     assert reader.get("/", order="newest").texts("article .excerpt") == ["Oak desk"]
+    assert reader.get("/search", q="café").texts("article h2") == ["Café Q&A"]
     page = reader.get("/read/a")
     assert (page.texts("h1"), page.texts(".prose b"), page.is_inert) == (["Café Q&A"], ["desk"], True)
 

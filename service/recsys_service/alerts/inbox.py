@@ -6,7 +6,6 @@ from typing import Any
 
 from pydantic import Field
 
-from recsys.content.markup import plain_title
 from recsys.routing.highlights import excerpt
 from recsys_profiles.inboxes import Entry
 from recsys_service.fields import MAX_BATCH_ROWS, Id, Name, Time, format_seconds, from_cursor, to_cursor
@@ -84,5 +83,4 @@ def describe_entry(entry: Entry, fields: dict[str, Any]) -> dict[str, Any]:
 
 def describe_match(item: str, fields: dict[str, Any], words: Iterable[str]) -> dict[str, Any]:
     runs = [{"text": text, "matched": is_marked} for text, is_marked in excerpt(as_document(fields), list(words))]
-    shown = {name: plain_title(fields[name]) if name == "title" else fields[name] for name in _SHOWN if name in fields}
-    return as_given(item, shown) | {"words": words, "excerpt": runs}
+    return as_given(item, {name: fields[name] for name in _SHOWN if name in fields}) | {"words": words, "excerpt": runs}

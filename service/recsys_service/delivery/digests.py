@@ -11,6 +11,7 @@ import jinja2
 from email_validator import validate_email
 from pydantic import AfterValidator, Field
 
+from recsys.content.markup import plain_title
 from recsys.errors import InvalidInput, NotFound
 from recsys_profiles.channels import Channel
 from recsys_service.alerts.inbox import describe_entry
@@ -32,7 +33,7 @@ _TEMPLATES = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
 )
-_TEMPLATES.filters |= {"one_line": one_line, "web_url": web_url}
+_TEMPLATES.filters |= {"one_line": one_line, "plain_title": plain_title, "web_url": web_url}
 
 
 def _check_address(given: str) -> str:
@@ -68,6 +69,9 @@ class Digest(ChannelSpec):
     def covers(self, alerts: Collection[str]) -> bool:
         """As in `alerts`, none means all."""
         return not self.alerts or (bool(alerts) and set(self.alerts).issuperset(alerts))
+
+    def overlaps(self, alerts: Collection[str]) -> bool:
+        return not self.alerts or not alerts or not set(self.alerts).isdisjoint(alerts)
 
     def sends_on(self, weekday: Weekday) -> bool:
         return self.frequency == "daily" or weekday == self.weekday
