@@ -8,7 +8,7 @@ from recsys_service.alerts.moving import hand_over_alerts
 from recsys_service.articles.subscriptions import hand_over
 from recsys_service.callers import Caller
 from recsys_service.declared import plain_fields
-from recsys_service.delivery.moving import hand_over_channels
+from recsys_service.delivery.moving import hand_over_channels, skip_mailed
 from recsys_service.fields import format_time, now_microseconds, page_of_ids
 from recsys_service.inputs import UserChanges
 from recsys_service.service import Service
@@ -41,7 +41,9 @@ def merge_users(service: Service, source: str, target: str) -> None:
         raise InvalidInput("a user can't be merged into themselves", field="from")
     service.store.users.check_mergeable()
     hand_over(service, source, target)
+    skip_mailed(service, source, target)  # before the target's entries gain alerts, which would look as if mailed
     renamed = hand_over_alerts(service, source, target)
+    skip_mailed(service, target, source)  # once the target has the source's entries
     hand_over_channels(service, source, target, renamed)
     # Tokens and sessions end instead: whoever held a visitor's must not come to speak for the user.
     for kind in (FEED, INBOX):

@@ -230,3 +230,42 @@ def test_a_merge_keeps_a_working_digest_beside_a_stopped_one(api, mailbox, arriv
     work(DAY)
     api.post("/users/ann/merge", {"from": "guest"})
     assert [one["state"] for one in api.get("/users/ann/channels")["channels"]] == ["stopped", "active"]
+
+
+@pytest.mark.parametrize("hour", [8, 9])
+@pytest.mark.parametrize(("mailed", "other"), [("guest", "ann"), ("ann", "guest")])
+def test_a_merge_mails_nothing_that_the_address_has_had(api, mailbox, arrive, work, mailed, other, hour):
+    api.post("/users/ann/channels", DIGEST | {"confirmed": True})
+    api.post("/users/guest/channels", DIGEST | {"confirmed": True, "hour": hour})
+    arrive(mailed, "old", "both", title=None)
+    work(DAY)
+    arrive(other, "both", "new", title=None)
+    api.post("/users/ann/merge", {"from": "guest"})
+    work(3 * DAY)
+    first, *later = listed(mailbox)
+    assert (first, {item for mail in later for item in mail}) == (["old", "both"], {"new"})
+
+
+def test_a_merge_does_not_repeat_a_mail_that_waits_for_another_try(api, mailbox, arrive, work):
+    for user in ("ann", "guest"):
+        api.post(f"/users/{user}/channels", DIGEST | {"confirmed": True})
+        arrive(user, "a", title="a")
+    mailbox.refusal = "451 Not now"
+    work(DAY)
+    api.post("/users/ann/merge", {"from": "guest"})
+    mailbox.refusal = None
+    for day in (2, 4):
+        work(day * DAY)
+    assert listed(mailbox) == [["a"]]
+
+
+@pytest.mark.parametrize("wider", [[], ["news", "more"]])
+def test_a_merge_joins_like_digests_whose_alerts_overlap(api, mailbox, arrive, work, wider):
+    for user, alerts in {"ann": ["news"], "guest": wider}.items():
+        api.post("/alerts", [{"user": user, "name": name, "query": name} for name in ("news", "more")])
+        api.post(f"/users/{user}/channels", DIGEST | {"confirmed": True, "alerts": alerts})
+    api.post("/users/ann/merge", {"from": "guest"})
+    arrive("ann", "a", title="a")
+    arrive("ann", "b", title="b", alert="more")
+    work(DAY)
+    assert listed(mailbox) == [["a", "b"]]
