@@ -97,7 +97,7 @@ def search(service: Service, user: str, options: SearchOptions) -> dict[str, Any
 
 
 def matching_items(service: Service, reader: Reader, query: Query, among: Ints, n: int) -> tuple[list[int], int]:
-    """The newest n of `among` that match and that the reader may see, and about how many do in all."""
+    """The newest n of `among` that match and that the reader may see, and about how many stories do in all."""
     items = np.intersect1d(among, _described(reader, Selection(audiences=reader.audiences)))
     items = items[_newest_first(reader, items)]
     possible, certain = _candidates(reader, Lookup(reader.view.texts, query, items), items)
@@ -107,12 +107,14 @@ def matching_items(service: Service, reader: Reader, query: Query, among: Ints, 
         return (int(number) for number, article in zip(numbers, articles, strict=True) if query.score(article))
 
     stories = filter(_first_copies(reader.view.catalogue), matching(items[possible][:MAX_CHECKED]))
-    found, doubtful = list(islice(stories, n)), items[possible & ~certain]
+    found = list(islice(stories, n))
     if len(found) < n and possible.sum() <= MAX_CHECKED:
         return found, len(found)
+    counted = one_of_each_story(reader.view.catalogue, np.append(items[certain], items[possible & ~certain]))
+    doubtful = counted[~np.isin(counted, items[certain])]
     sample = _sample(doubtful)
     share = len(list(matching(sample))) / max(len(sample), 1)
-    return found, max(int(certain.sum()) + round(share * len(doubtful)), len(found))
+    return found, max(len(counted) - len(doubtful) + round(share * len(doubtful)), len(found))
 
 
 def _searched(service: Service, reader: Reader, options: SearchOptions) -> Ints:
@@ -130,6 +132,10 @@ def _searched(service: Service, reader: Reader, options: SearchOptions) -> Ints:
 
 def _with_copies(reader: Reader, items: Ints) -> Ints:
     return np.append(items, np.array(reader.view.catalogue.companions(items, ["story"]), np.int64))
+
+
+def one_of_each_story(catalogue: Catalogue, items: Ints) -> Ints:
+    return np.fromiter(filter(_first_copies(catalogue), items.tolist()), np.int64)
 
 
 def _first_copies(catalogue: Catalogue) -> Callable[[int], bool]:

@@ -100,3 +100,13 @@ def test_a_search_finds_one_copy_of_a_story(service, api, publisher):
     (read,) = (hit["id"] for hit in hits if hit["title"] == "story")
     api.post("/feedback", {"user": "ann", "item": read, "event": "click"})
     assert len(api.get("/users/ann/search", q="story", seen="exclude")["items"]) == 2
+
+
+@pytest.mark.parametrize("alert", [{"query": "comet"}, {"words": ["comet"], "threshold": 0.01}])
+def test_a_preview_counts_the_copies_of_a_story_once(service, api, publisher, alert):
+    for private in (True, False):
+        feed = publisher.feed(f"/{private}", entry("comet-seen"), entry("comet-gone"), entry("pastry"))
+        subscribe(api, "ann", feed, private=private)
+    poll_all(service)
+    previews = [api.post("/users/ann/preview", alert, n=n) for n in (1, 10)]
+    assert [(one["total"], len(one["items"])) for one in previews] == [(2, 1), (2, 2)]

@@ -16,7 +16,7 @@ from recsys_service.alerts.saving import check_examples
 from recsys_service.alerts.specs import AlertSpec, has_profile
 from recsys_service.callers import Caller
 from recsys_service.readers import Reader
-from recsys_service.search import matching_items
+from recsys_service.search import matching_items, one_of_each_story
 from recsys_service.service import Service
 
 
@@ -34,7 +34,8 @@ def preview_alert(service: Service, user: str, spec: AlertSpec, n: int, caller: 
     if query:
         newest, total = matching_items(service, reader, query, items, n)
     else:
-        newest, total = items[np.argsort(-catalogue.dates(items), kind="stable")[:n]].tolist(), len(items)
+        stories = one_of_each_story(catalogue, items[np.argsort(-catalogue.dates(items), kind="stable")])
+        newest, total = stories[:n].tolist(), len(stories)
     ids = [catalogue.ids[item] for item in newest]
     stored = service.store.items.read(ids)
     (index := InterestIndex()).update({0: interest})
