@@ -112,10 +112,13 @@ def test_it_imports_nothing_of_the_service_and_no_numerical_library():
 
 
 @pytest.mark.parametrize("call", [Client.recommend, Client.similar])
-def test_more_ids_than_a_url_holds_are_refused_clearly(client, call):
-    with pytest.raises(ApiError, match="fewer ids in `exclude`") as refusal:
-        call(client, "a", exclude=range(10_000))
-    assert refusal.value.status == 414
+def test_a_list_takes_more_ids_than_a_url_holds(client, call):
+    client.put_items([{"id": item, "title": "Tent"} for item in ("a", "kept", "9999")])
+    client.add_feedback([{"user": "a", "item": "a", "rating": 5}])
+    assert [entry["id"] for entry in call(client, "a", exclude=range(10_000), n=None)["items"]] == ["kept"]
+    with pytest.raises(ApiError) as refusal:
+        call(client, "a", exclude=range(10_001))
+    assert (refusal.value.status, refusal.value.errors[0]["field"]) == (422, "exclude")
 
 
 def test_a_deletion_whose_reply_was_lost_is_no_failure(client, api, lost_replies):

@@ -10,7 +10,9 @@ import httpx
 
 from recsys_client.batches import Batch, Row
 from recsys_client.shapes import Feedback, Id, Item, ListOptions, Page, RankedItem
-from recsys_client.transport import ApiError, encode, send
+from recsys_client.transport import ApiError, as_plain, encode, send
+
+_URL_REFUSED = HTTPStatus.REQUEST_URI_TOO_LONG, HTTPStatus.BAD_REQUEST  # by httpx or a proxy, and by the service
 
 
 class Client:
@@ -52,10 +54,10 @@ class Client:
         self.call("DELETE", "items", item)
 
     def recommend(self, user: Id, **options: Unpack[ListOptions]) -> Page:
-        return cast(Page, self.call("GET", "users", user, "recommendations", query=options))
+        return self._list("users", user, "recommendations", options=options)
 
     def similar(self, item: Id, **options: Unpack[ListOptions]) -> Page:
-        return cast(Page, self.call("GET", "items", item, "similar", query=options))
+        return self._list("items", item, "similar", options=options)
 
     def recommend_to_visitor(self, feedback: Sequence[Mapping[str, Any]], **options: Unpack[ListOptions]) -> Page:
         return cast(Page, self.call("POST", "recommendations", body={"feedback": feedback, **options}, is_safe=True))
@@ -80,6 +82,16 @@ class Client:
         except httpx.InvalidURL as error:  # all its parts are escaped, so only its length can be wrong
             advice = "a URL holds at most 65,535 bytes: give fewer ids in `exclude` or `context`, or shorter options"
             raise ApiError(advice, HTTPStatus.REQUEST_URI_TOO_LONG.value) from error
+
+    def _list(self, *path: Id, options: Mapping[str, Any]) -> Page:
+        """Options go in the body only if they must, since an older service takes them in the URL alone."""
+        given = as_plain(options)  # once, as a generator can't be read again
+        try:
+            return cast(Page, self.call("GET", *path, query=given))
+        except ApiError as error:
+            if error.status not in _URL_REFUSED:
+                raise
+        return cast(Page, self.call("POST", *path, body=given, is_safe=True))
 
     def _batch(self, route: str, encode_row: Callable[[Row], bytes]) -> Batch[Row]:
         return Batch(encode_row, lambda rows: send(self._http, "POST", route, rows, {}, self._retries)["new"])

@@ -37,9 +37,14 @@ def encode(body: Any) -> bytes:
     return json.dumps(body, default=convert, allow_nan=False).encode()
 
 
+def as_plain(options: Mapping[str, Any]) -> Any:
+    """Those that are set, in JSON's own types."""
+    return json.loads(encode({name: value for name, value in options.items() if value is not None}))
+
+
 def send(http: httpx.Client, method: str, path: str, body: bytes | None, query: Mapping[str, Any], retries: int) -> Any:
     """Only for calls that are safe to repeat, unless `retries` is 0."""
-    attempt, parameters = 0, json.loads(encode({name: value for name, value in query.items() if value is not None}))
+    attempt, parameters = 0, as_plain(query)
     may_have_worked = False
     while True:
         pause = _FIRST_PAUSE * 2**attempt * random.uniform(0.5, 1)

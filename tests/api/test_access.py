@@ -25,7 +25,7 @@ def test_every_route_needs_a_key(api):
 def test_a_token_reaches_no_route_of_another_user_or_of_the_operator(api):
     bob = api.as_user("bob")
     for_everybody = {("POST", "/feedback"), ("POST", "/recommendations")}
-    for_everybody |= {("GET", "/items/{item}"), ("GET", "/items/{item}/similar")}
+    for_everybody |= {("GET", "/items/{item}"), ("GET", "/items/{item}/similar"), ("POST", "/items/{item}/similar")}
     for method, route in set(keyed_routes(api)) - for_everybody:
         bob.call(method, re.sub("{.*?}", "ann", route), status=403)
     bob.post("/feedback", [{"user": user, "item": "a", "rating": 3} for user in ("bob", "ann")], status=403)

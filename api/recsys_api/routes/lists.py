@@ -21,6 +21,13 @@ def recommend(call: Call, user: Id, query: Annotated[ListOptions, Query()]) -> A
     return lists.recommend(call.service, user, query, call.caller)
 
 
+@router.post("/users/{user}/recommendations", response_model=replies.ItemList)
+@open_to_tokens
+def recommend_with_long_options(call: Call, user: Id, body: Annotated[ListOptions, Body()]) -> Any:
+    """The same as `GET`, for options that don't fit in a URL."""
+    return lists.recommend(call.service, user, body, call.caller)
+
+
 @router.post("/recommendations", response_model=replies.ItemList)
 @open_to_tokens
 @usually_quick
@@ -38,6 +45,13 @@ def recommend_to_visitor(
 def similar_items(call: Call, item: Id, query: Annotated[ListOptions, Query()]) -> Any:
     """Items like this one. With a user's token, only those that the user may see and has not seen."""
     return lists.similar(call.service, item, query, call.caller)
+
+
+@router.post("/items/{item}/similar", response_model=replies.ItemList)
+@open_to_tokens
+def similar_items_with_long_options(call: Call, item: Id, body: Annotated[ListOptions, Body()]) -> Any:
+    """The same as `GET`, for options that don't fit in a URL."""
+    return lists.similar(call.service, item, body, call.caller)
 
 
 @router.get("/users/{user}/starters", response_model=replies.ItemList)
