@@ -95,3 +95,9 @@ def test_a_merge_adds_what_is_lacking_and_changes_nothing_that_is_there(service,
     assert api.get("/users/bob") == {"id": "bob", "audiences": ["guests"], "likes": ["tea"]}
     assert [alert["query"] for alert in api.get("/users/bob/alerts")["alerts"]] == ["goat", "sheep"]
     assert api.get("/users/bob/inbox")["items"] == []
+
+
+def test_ratings_off_the_scale_name_the_setting(export, raw_redis, open_another):
+    raw_redis.flushall()
+    with pytest.raises(InvalidInput, match="RECSYS_RATING_SCALE"):
+        restore_store(open_another(rating_scale="0..1"), export, read_manifest(export), ignore, merge=False)

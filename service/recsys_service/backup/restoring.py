@@ -72,7 +72,10 @@ def restore_store(
     )
     scale = service.scale(store.head()) or (manifest["rating_scale"] and Scale.parse(manifest["rating_scale"]))
     if scale and not rows["rating"].is_between(scale.low, scale.high).all():
-        raise InvalidInput(f"the export's ratings are on {manifest['rating_scale']}, and some are not on {scale}")
+        raise InvalidInput(
+            f"the export's ratings are on {manifest['rating_scale']}, and some are not on {scale}: "
+            "set RECSYS_RATING_SCALE to the export's scale, or to one that also covers any stored ratings' scale"
+        )
 
     # Items that the alerts had yet to see get their numbers now, and their fields once the alerts are there.
     unrouted, put = set(manifest.get("unrouted", ())), partial(_restore_items, service, now, merge)
