@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -45,7 +45,9 @@ def check_room_for_names(service: Service, rows: pl.DataFrame) -> None:
             raise InvalidInput(f"{user!r} would have more than {MAX_TOPICS:,} topics", field="topic")
 
 
-def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, advance: Advance) -> int:
+def import_feedback(
+    service: Service, rows: pl.DataFrame, scale: Scale | None, advance: Advance, origin: Literal["", "export"] = ""
+) -> int:
     """`rows` are as `read_feedback` gives them, with ratings on `scale`. Returns how many were new."""
     store, now = service.store, now_microseconds()
     rows = _with_late_ratings(service, _with_late_events(service, rows))
@@ -77,7 +79,7 @@ def import_feedback(service: Service, rows: pl.DataFrame, scale: Scale | None, a
             Addition(user, packed[bounds[place] : bounds[place + 1]], notes.get(user, {}))
             for place, user in enumerate(users["user"][first:last], first)
         ]
-        taken += store.feedback.add(additions, now, "import")
+        taken += store.feedback.add(additions, now, "import", origin)
         advance(int(starts[last] - starts[first]))
     return taken
 

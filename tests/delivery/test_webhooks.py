@@ -223,16 +223,3 @@ def test_an_item_that_expires_while_it_waits_is_not_sent(api, publisher, hook, a
     api.patch("/items/a", {"expires": 5})
     work()
     assert received(publisher) == ["b"]
-
-
-def test_a_deleted_alert_leaves_its_channels_and_a_namesake_inherits_none(api, publisher, hook, arrive, work):
-    api.post("/alerts", [{"user": "ann", "name": name, "query": name} for name in ("news", "kept")])
-    for place, alerts in {"/own": ["news"], "/shared": ["news", "kept"], "/all": []}.items():
-        hook(path=place, alerts=alerts)
-    api.delete("/users/ann/alerts/news")
-    assert [one["alerts"] for one in api.get("/users/ann/channels")["channels"]] == [["kept"], []]
-    api.put("/users/ann/alerts/news", {"query": "secret"})
-    arrive("ann", "a")
-    arrive("ann", "b", alert="kept")
-    work()
-    assert [received(publisher, place) for place in ("/own", "/shared", "/all")] == [[], ["b"], ["a", "b"]]

@@ -75,6 +75,18 @@ def test_nothing_is_overwritten_and_damage_is_noticed(service, export):
         read_manifest(export)
 
 
+def test_a_merge_keeps_an_undated_rating_that_was_corrected_since(service, api, run, tmp_path):
+    def rate(stars):
+        (file := tmp_path / "ratings.csv").write_text(f"user,item,rating\nann,a,{stars}\nann,b,5\nann,c,1\n")
+        run("import", "feedback", file)
+
+    rate(2)
+    export_store(service, folder := tmp_path / "export", ignore)
+    rate(4)
+    restore_store(service, folder, read_manifest(folder), ignore, merge=True)
+    assert {row["item"]: row["rating"] for row in api.get("/users/ann/feedback")["feedback"]}["a"] == 4
+
+
 def test_a_merge_adds_what_is_lacking_and_changes_nothing_that_is_there(service, api, raw_redis, tmp_path):
     old = {"id": "old", "text": "goat", "published": 10**9}
     api.post("/items", [{"id": "doc", "text": "first", "audiences": ["staff"]}, {"id": "back"}, old])

@@ -9,7 +9,7 @@ from pydantic import Field
 from recsys_api.replies import Accepted, Paged, Reply
 from recsys_api.routes.paging import Paging
 from recsys_api.routing import Batch, Call, Calls, open_to_tokens
-from recsys_service.alerts import deleting, inbox, preview, routing, saving
+from recsys_service.alerts import inbox, preview, routing, saving
 from recsys_service.alerts.inbox import InboxOptions, Marking
 from recsys_service.alerts.specs import AlertInput, AlertSpec, Pause
 from recsys_service.fields import Id
@@ -124,8 +124,7 @@ def pause_alert(call: Call, user: Id, name: Id, body: Annotated[Pause, Body()]) 
 @router.delete("/users/{user}/alerts/{name}", status_code=204)
 @open_to_tokens
 def delete_alert(call: Call, user: Id, name: Id) -> None:
-    """It leaves the channels that name it, and one that named no other is removed."""
-    deleting.delete_alert(call.service, user, name)
+    saving.delete_alert(call.service, user, name)
 
 
 @router.post("/users/{user}/preview", response_model=Preview)

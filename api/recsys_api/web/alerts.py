@@ -10,7 +10,7 @@ from recsys_api.web.inbox import matches_as_entries
 from recsys_api.web.pages import Pages, Visit
 from recsys_api.web.rendering import sentence
 from recsys_service import interests, learned
-from recsys_service.alerts import deleting, preview, saving
+from recsys_service.alerts import preview, saving
 from recsys_service.alerts.specs import AlertInput
 from recsys_service.articles.subscriptions import list_subscriptions
 from recsys_service.delivery import channels
@@ -77,7 +77,7 @@ def pause_alert(visit: Visit) -> Response:
 
 @router.post("/alerts/remove")
 def remove_alert(visit: Visit) -> Response:
-    deleting.delete_alert(visit.service, visit.user, name := visit.form.get("name", ""))
+    saving.delete_alert(visit.service, visit.user, name := visit.form.get("name", ""))
     return visit.redirect("/alerts", f"Deleted “{name}”. What it found stays in your inbox.")
 
 

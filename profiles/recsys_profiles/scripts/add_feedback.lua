@@ -6,6 +6,7 @@
 --   add:    every event is new. A repeat of this very call finds its receipt.
 --   add known: the same, with numbers from memory. Returns -1 if the shard is empty, as the store may be a new one.
 --   import: the nth copy of an event is new only if the log has fewer than n. Ratings come one to an item and topic.
+--           If the origin is 'export', a stored rating of the same time stands, since it can only have come later.
 --   merge:  the records come from the log named as the origin, and keep its serials, so that none is taken twice.
 local mode, now, random_name, merge_mark = ARGV[1], tonumber(ARGV[2]), ARGV[3], 'merged:' .. ARGV[4]
 local SUBJECT, CONTENT, FEW = 8, 24, 16 -- the bytes of item, kind and topic; all but the serial; when to search
@@ -96,6 +97,7 @@ local function sift(log, is_whole, new, notes, notes_key, ids_key)
         -- A rating dated after now, by a wrong clock, must not hold off every true one.
         local old = record_at(old_place)
         take = old:sub(1, CONTENT) ~= content and time_of(record) >= math.min(time_of(old), now)
+          and not (ARGV[4] == 'export' and time_of(record) == time_of(old))
         if take then
           replaced[#replaced + 1] = old_place
           call('HDEL', notes_key, old_place > count and serial + old_place - count or serial_of(old))

@@ -1,4 +1,4 @@
-"""Saving and listing alerts."""
+"""Saving, listing and deleting alerts."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -64,13 +64,20 @@ def check_examples(reader: Reader, examples: Sequence[str], row: int | None = No
 
 
 def get_alert(service: Service, user: str, name: str) -> dict[str, Any]:
-    return describe(service, [find_alert(service, user, name)])[0]
+    return describe(service, [_find(service, user, name)])[0]
 
 
 def pause_alert(service: Service, user: str, name: str, paused: bool) -> dict[str, Any]:
-    alert = find_alert(service, user, name)
+    alert = _find(service, user, name)
     service.store.alerts.put([(_given(alert, "paused") | ({"paused": True} if paused else {}), alert.query)])
     return get_alert(service, user, name)
+
+
+def delete_alert(service: Service, user: str, name: str) -> None:
+    """What it has delivered stays in the inbox."""
+    _find(service, user, name)
+    service.store.alerts.delete(user, [name])
+    service.store.inboxes.forget_matches(user, name)
 
 
 def list_alerts(service: Service, n: int, cursor: str | None) -> dict[str, Any]:
@@ -109,7 +116,7 @@ def _named(service: Service, user: str, name: str) -> list[StoredAlert]:
     return service.store.alerts.read([number] if number else [])
 
 
-def find_alert(service: Service, user: str, name: str) -> StoredAlert:
+def _find(service: Service, user: str, name: str) -> StoredAlert:
     if not (found := _named(service, user, name)):
         raise NotFound(f"the user has no alert {name!r}")
     return found[0]

@@ -89,7 +89,7 @@ def restore_store(
         store.tokens.restore_endings(part)
     users = ((user.pop("id"), user if tokens else user | {"tokens": {}}) for user in read_lines(folder / USERS))
     in_parts(users, partial(_restore_users, service, replaced), advance)
-    import_feedback(service, rows, scale, advance)
+    import_feedback(service, rows, scale, advance, "export")
     removed = _lines_if_listed(folder, manifest, REMOVED_IDS)
     while ids := {line["user"]: line["ids"] for line in islice(removed, AT_ONCE)}:
         store.feedback.take_ids(ids)

@@ -13,7 +13,7 @@ from recsys_service.delivery.channels import MAX_CHANNELS, start_channel
 from recsys_service.delivery.digests import Digest
 from recsys_service.delivery.kinds import spec_of
 from recsys_service.delivery.mailing import missing_settings
-from recsys_service.delivery.moving import change_channel, pass_on
+from recsys_service.delivery.moving import change_digest, pass_on
 from recsys_service.importing import Advance
 from recsys_service.reading.alerts import AlertRow
 from recsys_service.service import Service
@@ -71,7 +71,7 @@ class AlertImport:
             if not spec.alerts:
                 service.store.channels.remove(channel)
             elif spec != spec_of(channel):
-                change_channel(service, channel, spec)
+                change_digest(service, channel, spec)
 
     def _plan_alerts(self, user: str, rows: Sequence[AlertRow]) -> None:
         held = {alert.fields["name"]: as_given(alert) for alert in self._service.store.alerts.of(user)}

@@ -7,7 +7,6 @@ from typing import Any
 
 from recsys_profiles.channels import Channel
 from recsys_profiles.inboxes import Entry
-from recsys_service.delivery.base import ChannelSpec
 from recsys_service.delivery.channels import at_rest
 from recsys_service.delivery.choosing import unconsidered
 from recsys_service.delivery.digests import Digest
@@ -122,14 +121,14 @@ def _carry(service: Service, channel: Channel, entries: Sequence[Entry]) -> None
             schedule(service, taker, time.time())
 
 
-def change_channel(service: Service, channel: Channel, spec: ChannelSpec) -> None:
+def change_digest(service: Service, channel: Channel, spec: Digest) -> None:
     """What it was about to send for other alerts alone is dropped."""
     with at_rest(service, channel.id):
         if current := service.store.channels.get(channel.user, channel.id):
             entries = service.store.inboxes.get(current.user, current.fields.get("pending", []))
             pending = [one.item for one in _found_by(spec.alerts, entries)]
             changes: dict[str, Any] = {"spec": spec.model_dump(), "pending": pending or None}
-            if isinstance(spec, Digest) and spec.terms != Digest.model_validate(current.fields["spec"]).terms:
+            if spec.terms != Digest.model_validate(current.fields["spec"]).terms:
                 changes |= {"round": spec.next_round(time.time())}
             if changed := service.store.channels.amend(current, changes):
                 schedule(service, changed, time.time())
