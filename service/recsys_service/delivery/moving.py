@@ -53,7 +53,7 @@ def _twin(channel: Channel, others: Sequence[Channel]) -> Channel | None:
 def _widen(service: Service, channel: Channel, alerts: Sequence[str]) -> None:
     if isinstance(spec := spec_of(channel), Digest) and not spec.covers(alerts):
         joined = sorted({*spec.alerts, *alerts}) if alerts else []
-        change_channel(service, channel, spec.model_copy(update={"alerts": joined}))
+        change_digest(service, channel, spec.model_copy(update={"alerts": joined}))
 
 
 def skip_mailed(service: Service, user: str, other: str) -> None:
