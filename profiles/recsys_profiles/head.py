@@ -27,6 +27,11 @@ class Head:
     snapshot: str | None
     oldest_snapshot: str | None  # that may serve, as earlier ones may hold erased users
 
+    def follows(self, earlier: "Head") -> bool:
+        """False if the store has been replaced, or may have been set back, which later writes would hide."""
+        grown = self.items >= earlier.items and self.revision >= earlier.revision and self.events >= earlier.events
+        return grown and (self.store, self.run) == (earlier.store, earlier.run)
+
     @staticmethod
     def parse(reply: Sequence[bytes], redis: Connection) -> "Head":
         return _parse(tuple(reply), redis.run_behind(READ_HEAD))

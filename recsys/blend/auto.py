@@ -66,8 +66,12 @@ class Auto(Model[Evidence]):
         raise NotImplementedError("it is made of the other models, by recsys.training.train")
 
     def with_texts(self, texts: Texts) -> Self:
-        debuts = self.debuts.with_arrivals(texts, self.panel.trends.size)
-        return replace(self, panel=self.panel.with_texts(texts), debuts=debuts)
+        return replace(self, panel=self.panel.with_texts(texts))
+
+    def with_arrivals(self, items: Ints, dates: Floats) -> Self:
+        """Of these items, whose texts it has been given, those that came after the fit may be new."""
+        is_later = items >= self.panel.trends.size
+        return replace(self, debuts=self.debuts.joined_by(items[is_later], dates[is_later], self.panel.texts))
 
     def for_searching(self) -> Self:
         """People search for what they have viewed and for what is over, even where lists are done with those."""

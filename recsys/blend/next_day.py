@@ -17,7 +17,7 @@ from recsys.dataset import Dataset
 
 _QUESTIONS = 3000
 _ENOUGH_USERS, _ENOUGH_ITEMS = 150, 5
-_LEAST_ROOM = 50
+_ROOM = 2  # times as many as were new here
 _SCALES, _MOST_NATS = (0.5, 20), 20  # in log-odds: of the lead, and of what lifts a new item
 
 
@@ -32,10 +32,8 @@ def weigh_debuts(make_auto: Callable[[Dataset], Auto], holdout: HoldOut, teacher
     # No longer than is needed, or the scorers would be staler than in service, and what is new would be favoured.
     returns = _firsts(data.users[times > cut], times[times > cut], len(data.keys))
     end = max(_nth(returns, _ENOUGH_USERS), _nth(firsts[taken_up], _ENOUGH_ITEMS) + DAY)
-    met_lately = np.count_nonzero(np.isfinite(firsts) & (firsts > min(cut, times.max() - DAY)))
-    debuts = Debuts(most=max(2 * int(met_lately), _LEAST_ROOM))
     known = replace(holdout.known(), ignored={})  # which would tell of the hidden part
-    waiting = debuts.among(replace(known, item_count=int(items[times <= end].max()) + 1)).items
+    waiting = Debuts(room=1).among(replace(known, item_count=int(items[times <= end].max()) + 1)).items
     new = np.union1d(waiting, taken_up[firsts[taken_up] <= end])
 
     auto = replace(make_auto(known), debuts=Debuts(items=new))
@@ -46,14 +44,14 @@ def weigh_debuts(make_auto: Callable[[Dataset], Auto], holdout: HoldOut, teacher
     rest = np.concatenate([auto.adjusted(one.question.profile, one.items, one.features) for one in answers])
     asked, by_text = np.concatenate([one.items for one in answers]), auto.recipe.by_text(lists.features)
     units = (Debuts(*unit, items=new).lifts(asked, by_text) for unit in ((1, 0), (0, 1)))
-    if (lift := _best_lift(lists, np.array([rest / auto.lead, *units], np.float64))) is None:
+    if (weights := _best_weights(lists, np.array([rest / auto.lead, *units], np.float64))) is None:
         return NO_DEBUTS
-    level, pull = (auto.lead * lift).tolist()
-    return replace(debuts, level=level, pull=pull)
+    lead, level, pull = weights.tolist()
+    return Debuts(level, pull, auto.lead / lead, _ROOM * max(len(new), _ENOUGH_ITEMS))
 
 
-def _best_lift(lists: Lists, parts: Floats) -> Floats | None:
-    """The weights of the last two parts beside the first. None if they save less than a standard error."""
+def _best_weights(lists: Lists, parts: Floats) -> Floats | None:
+    """In log-odds. None if the last two parts save less than a standard error."""
     from scipy.optimize import minimize
 
     def fitted(*bounds: tuple[float, float]) -> Floats:
@@ -61,7 +59,7 @@ def _best_lift(lists: Lists, parts: Floats) -> Floats | None:
 
     weights = fitted((-_MOST_NATS, _MOST_NATS), (0, _MOST_NATS))
     saved = lists.losses(fitted((0, 0), (0, 0)) @ parts) - lists.losses(weights @ parts)
-    return weights[1:] / weights[0] if saved.sum() > np.linalg.norm(saved) else None
+    return weights if saved.sum() > np.linalg.norm(saved) else None
 
 
 def _firsts(owners: Ints, times: Floats, count: int) -> Floats:

@@ -9,7 +9,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from recsys import snapshot
+from recsys.blend.auto import Auto
 from recsys.catalogue import Catalogue
 from recsys.content.texts import NO_TEXTS, Texts
 from recsys.errors import DamagedSnapshot, RecsysError
@@ -111,6 +114,10 @@ class Live:
             documents = read_documents(store, [view.catalogue.ids[number] for number in numbers])
             texts = view.texts.with_documents(dict(zip(numbers, documents, strict=True)))
             models = {name: model.with_texts(texts) for name, model in view.models.items()}
+            if isinstance(auto := models.get(Auto.name), Auto):
+                models[Auto.name] = auto.with_arrivals(
+                    read := np.array([*numbers], np.int64), view.catalogue.dates(read)
+                )
             with self._catching_up:
                 if (view := self._view or view).texts is before.texts:  # else a new snapshot has come meanwhile
                     self._view = view = _levelled(replace(view, texts=texts, models=models, analysed=revision))
@@ -137,7 +144,7 @@ class Live:
 
     def _catch_up(self, view: View | None, head: Head) -> View:
         store, weighting = self._service.store, self._service.settings.weighting(head.scale)
-        if view is None or not _follows(head, view.head) or self._is_stuck_on_withdrawn(view, head):
+        if view is None or not head.follows(view.head) or self._is_stuck_on_withdrawn(view, head):
             view = View(replace(head, items=0, revision=0, events=0, snapshot=None), weighting)
         if view.head == head and view.tried == head.snapshot:
             return view
@@ -196,9 +203,3 @@ def _loaded(view: View, folders: SnapshotFolders, name: str) -> View:
 
 def _levelled(view: View) -> View:
     return view if view.unanalysed else replace(view, analysed_items=view.head.items)
-
-
-def _follows(head: Head, earlier: Head) -> bool:
-    """False if the store has been replaced, or may have been set back, which later writes would hide."""
-    grown = head.items >= earlier.items and head.revision >= earlier.revision and head.events >= earlier.events
-    return grown and (head.store, head.run) == (earlier.store, earlier.run)

@@ -41,6 +41,12 @@ def news():
     return fitted(readers(lasts=1.5), waiting=3)
 
 
+def after_arrivals(auto, count, date=DAYS * DAY):
+    first, texts = auto.panel.texts.item_count, auto.panel.texts
+    auto = auto.with_texts(texts.with_documents(stories(first, first + count)))
+    return auto.with_arrivals(np.arange(first, first + count), np.full(count, date))
+
+
 def listed(auto, visitor, count, n=10):
     recommender = Recommender(Catalogue(map(str, range(count))), {"auto": auto})
     return recommender.recommend(visitor, Request(n)).ranking
@@ -49,7 +55,7 @@ def listed(auto, visitor, count, n=10):
 def test_a_news_site_lists_todays_stories_on_each_readers_subject(news, tmp_path):
     data, auto = news
     snapshot.save(tmp_path, {"auto": auto})
-    auto = snapshot.load(tmp_path)["auto"].with_texts(data.texts.with_documents(stories(STORIES + 3, STORIES + 9)))
+    auto = after_arrivals(snapshot.load(tmp_path)["auto"], 6)
     for user in range(9):
         ranking = listed(auto, data.profile(user), STORIES + 9, 5)
         assert {item for item in ranking.items if item >= STORIES} == {STORIES + user % 3 + at for at in (0, 3, 6)}
@@ -58,10 +64,13 @@ def test_a_news_site_lists_todays_stories_on_each_readers_subject(news, tmp_path
     assert sum(one.weight for one in reasons) == pytest.approx(ranking.scores[ranking.items.index(STORIES + 8)], 1e-4)
 
 
-def test_of_an_archive_only_the_last_to_arrive_rise(news):
-    data, auto = news
-    debuts = auto.with_texts(data.texts.with_documents(stories(STORIES + 3, STORIES + 100))).debuts
-    assert debuts.items.tolist() == list(range(STORIES + 50, STORIES + 100))
+def test_an_archive_is_not_new_if_it_is_dated_and_shares_the_odds_if_not(news):
+    _, auto = news
+    assert after_arrivals(auto, 100, date=0).debuts.items.tolist() == [STORIES, STORIES + 1, STORIES + 2]
+    room = auto.debuts.room
+    few, many = (after_arrivals(auto, count - 3).debuts for count in (room, 4 * room))
+    lifts = [debuts.lifts(np.array([STORIES]), np.ones(1))[0] / debuts.scale for debuts in (few, many)]
+    assert lifts[0] - lifts[1] == pytest.approx(np.log(4), 1e-3)
 
 
 def test_an_old_item_that_nobody_took_up_is_not_new(news):
@@ -69,12 +78,12 @@ def test_an_old_item_that_nobody_took_up_is_not_new(news):
     waiting = replace(auto.debuts, items=auto.debuts.items[:0]).among(data.where(data.feedback.item != 40)).items
     assert 40 not in waiting
     assert {STORIES, STORIES + 1, STORIES + 2} <= {*waiting}
+    assert not len(auto.debuts.among(replace(data, published=np.zeros(data.item_count))).items)
 
 
 def test_nothing_rises_where_new_items_are_never_taken_up():
-    data, auto = fitted([(item % 30, *rest) for item, *rest in rows] for rows in readers(lasts=DAYS))
-    auto = auto.with_texts(data.texts.with_documents(stories(STORIES, STORIES + 3)))
-    assert not len(auto.debuts.items)
+    _, auto = fitted([(item % 30, *rest) for item, *rest in rows] for rows in readers(lasts=DAYS))
+    assert not len(after_arrivals(auto, 3).debuts.items)
 
 
 def test_items_without_feedback_look_alike_to_the_trees_before_and_after_the_fit(news):
