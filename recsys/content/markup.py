@@ -24,7 +24,7 @@ INVISIBLE = frozenset(_INVISIBLE.split())
 BLOCKS = frozenset(_BLOCKS.split())
 """The elements that part words."""
 
-_HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*+:\s*+none|visibility\s*+:\s*+hidden)", re.IGNORECASE)
+_DISPLAY = re.compile(r"(?:^|;)\s*+display\s*+:\s*+(\w*)")
 _OPENING_TAG = re.compile("<[A-Za-z]")
 _REFERENCE = re.compile(r"&(#\d{1,8}|#[xX][0-9a-fA-F]{1,8}|\w{1,32});")
 _REFERENCE_IN_WORD = re.compile(r"&(?<=\w&)#?\w{1,32};")
@@ -32,8 +32,9 @@ _REFERENCE_IN_WORD = re.compile(r"&(?<=\w&)#?\w{1,32};")
 _KNOWN = "|".join(f"{_INVISIBLE} {_BLOCKS} {_INLINE} html head body meta link picture video audio".split())
 _ATTRIBUTES = r"(?:\s++[\w:-]++[^<>=]*+=[^<>]*+|\s*+/?)"
 _FIRST_TAG = re.compile(
-    rf"[\s\ufeff]*+(?:<\?xml[^<>]*+>\s*+)?<(?:!--|!doctype html|(?:{_KNOWN}){_ATTRIBUTES}>)", re.IGNORECASE
+    rf"[\s\ufeff]*+(?:<(?:\?xml|!--)[^<>]*+>\s*+)*+<(?:!doctype html|(?:{_KNOWN}){_ATTRIBUTES}>)", re.IGNORECASE
 )
+_UNENDED_TAG = re.compile(r"<[A-Za-z][^<>]*+(?:<|\Z)")
 _PICTURE_BEFORE_PROSE = re.compile(r"<img\s[^<>]*+>\w", re.IGNORECASE)
 _MENTION = re.compile(r"\s*+<\w++ ?/?>[ ,:]")
 _END_TAG = re.compile(r"(?:</[\w:]++>|<!--[^<>]*+>)\s*+")
@@ -50,8 +51,18 @@ def is_markup(text: str) -> bool:
     >>> is_markup("<p>Oak table</p>"), is_markup("Oak table.<br>Seats six"), is_markup("Write <p>Oak table</p>")
     (True, True, False)
     """
-    if (first := text.find("<")) < 0:
-        return False
+    return (first := text.find("<")) >= 0 and _looks_like_markup(text, first) and not _would_lose_words(text)
+
+
+def _would_lose_words(text: str) -> bool:
+    """Prose that mentions `<script>`, or has `a<b`, leaves open what would swallow the rest."""
+    lowered = text.lower()
+    if any(lowered.rfind(f"<{name}>") > lowered.rfind(f"</{name}") for name in INVISIBLE):
+        return True
+    return "</script" not in lowered and bool(_UNENDED_TAG.search(text))
+
+
+def _looks_like_markup(text: str, first: int) -> bool:
     if not _FIRST_TAG.match(text):
         return text.find("\n", 0, first) < 0 and bool(_BREAK_IN_PROSE.match(text, first))
     if _PICTURE_BEFORE_PROSE.match(text, first):
@@ -123,9 +134,8 @@ def _parsed_without_hidden(html: str) -> LexborHTMLParser:
     page = LexborHTMLParser("<!doctype html><body>" + html)
     for node in reversed(page.css("[hidden], [style]:not([hidden])")):
         given = node.attributes
-        is_hidden = given.get("hidden", "until-found") != "until-found" or _HIDING_STYLE.search(
-            given.get("style") or ""
-        )
+        is_undisplayed = _DISPLAY.findall((given.get("style") or "").lower())[-1:] == ["none"]
+        is_hidden = is_undisplayed or given.get("hidden", "until-found") != "until-found"
         if is_hidden and node.tag not in ("html", "body"):  # a whole page is hidden only until it has loaded
             node.decompose()
     return page

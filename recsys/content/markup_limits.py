@@ -9,10 +9,13 @@ MAX_TAGS = 40_000
 _MOST_COPIED, _ELEMENT_COST = 50_000_000, 50  # in characters
 _NEEDS_NO_END = {"br", "hr", "img", "wbr", "col", "source", "input", "meta", "link", "p", "li", "tr", "td", "th"}
 _TAG = re.compile(r"<(/?)([a-zA-Z][^\s/<>]*+)")
+_REST_OF_TAG = r"""(?:=\s*+"[^"]*+|=\s*+'[^']*+|[^>=]++|=)*+"""
 _FORMATTING_TAG = re.compile(
-    r"""<(?:(a)|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])(?:=\s*+"[^"]*+|=\s*+'[^']*+|[^>])*+""",
-    re.IGNORECASE,
+    r"<(?:(a)|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])" + _REST_OF_TAG, re.IGNORECASE
 )
+_OPENING_TAG, _NAME = re.compile("<[a-zA-Z]" + _REST_OF_TAG), re.compile(r"""[^\s/"']++""")
+_QUOTED = re.compile(r"""=\s*+(?:"[^"]*+"|'[^']*+')""")
+_MOST_COMPARED, _LONG_TAG = 200_000_000, 500
 _WHOLE_TAG = re.compile(r"<[a-zA-Z/!][^<>]*+>")
 
 
@@ -29,7 +32,17 @@ def parsable(html: str, base_url: str | None = None) -> str:
         # The depth is only an estimate, which the count backs up.
         if depth > MAX_NESTING or count > MAX_TAGS:
             return only_text(html)
-    return html if count * (_reopened(html) + len(base_url or "")) <= _MOST_COPIED else only_text(html)
+    is_light = count * (_reopened(html) + len(base_url or "")) <= _MOST_COPIED and _compared(html) <= _MOST_COMPARED
+    return html if is_light else only_text(html)
+
+
+def _compared(html: str) -> int:
+    """At most, as a parser compares each attribute's name with the tag's others."""
+    if len(html) ** 2 <= 4 * _MOST_COMPARED:
+        return 0
+    return sum(
+        len(_NAME.findall(_QUOTED.sub(" ", tag))) ** 2 for tag in _OPENING_TAG.findall(html) if len(tag) > _LONG_TAG
+    )
 
 
 def _reopened(html: str) -> int:
