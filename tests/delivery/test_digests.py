@@ -246,6 +246,17 @@ def test_a_merge_mails_nothing_that_the_address_has_had(api, mailbox, arrive, wo
     assert (first, {item for mail in later for item in mail}) == (["old", "both"], {"new"})
 
 
+def test_a_merge_still_mails_what_a_daily_limit_left_out(api, mailbox, arrive, work):
+    api.post("/users/guest/channels", DIGEST | {"confirmed": True, "per_day": 1})
+    arrive("guest", "a", "b", title=None)
+    work(DAY)
+    api.post("/users/ann/channels", DIGEST | {"confirmed": True})
+    arrive("ann", "a", "b", title=None)
+    api.post("/users/ann/merge", {"from": "guest"})
+    work(3 * DAY)
+    assert {item for mail in listed(mailbox) for item in mail} == {"a", "b"}
+
+
 def test_a_merge_does_not_repeat_a_mail_that_waits_for_another_try(api, mailbox, arrive, work):
     for user in ("ann", "guest"):
         api.post(f"/users/{user}/channels", DIGEST | {"confirmed": True})

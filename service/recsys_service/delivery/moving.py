@@ -59,7 +59,7 @@ def _widen(service: Service, channel: Channel, alerts: Sequence[str]) -> None:
 def skip_mailed(service: Service, user: str, other: str) -> None:
     """Have the user's digests pass over what the other user's have already mailed to the same address."""
     for (channel, address), (sender, mailed_to) in product(_digests(service, user), _digests(service, other)):
-        if address == mailed_to and channel.id != sender.id:
+        if address == mailed_to and channel.id != sender.id and not spec_of(sender).per_day:  # which leaves some out
             _skip(service, channel, _dealt_with(service, sender))
 
 
