@@ -83,7 +83,8 @@ class FeedbackLogs:
                 parts += [_as_part(shard, name, own, len(own) * MOST_ROWS // _IMPORTED_AT_ONCE) for own in cuts]
             else:
                 size = sum([len(one.records) for one in group]) // records.RECORD.itemsize
-                parts.append(_as_part(shard, name, group, len(group) + size))
+                # By halves, so that a batch of `MOST_ROWS` waits for the disk only once.
+                parts.append(_as_part(shard, name, group, (len(group) + size) // 2))
         return sum(run_parts(self._redis, _ADD, (mode, now, name, origin), parts))
 
     def reusing_ids(self, user: str, new: Records, notes: Mapping[int, Note]) -> list[int]:

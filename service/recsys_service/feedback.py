@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, count, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -16,6 +16,7 @@ from recsys.feedback import RATING
 from recsys.scale import Scale
 from recsys_profiles.attempts import Attempts, is_hurried
 from recsys_profiles.feedback import Addition, History, Note
+from recsys_profiles.head import Head
 from recsys_profiles.names import MAX_EVENT_NUMBERS
 from recsys_profiles.records import NO_TIME, RECORD, Records, pack_record
 from recsys_service.callers import Caller
@@ -40,8 +41,9 @@ def add_feedback(service: Service, rows: Sequence[FeedbackInput], caller: Caller
 def _with_ids_of_their_own(service: Service, rows: Sequence[FeedbackInput]) -> list[FeedbackInput]:
     """An event under a rating's id is no repeat of it, nor the reverse. They get the ids that a file gives them."""
     clashing = []
-    for are_events in (True, False):
-        own = [row for row in rows if row.id and bool(row.event) == are_events]
+    last_ratings = {(row.user, row.item, row.topic, row.time): row for row in rows if not row.event}.values()
+    for are_events, given in ((True, [row for row in rows if row.event]), (False, last_ratings)):
+        own = [row for row in given if row.id]
         held = set(service.store.feedback.held_ids(list({row.user for row in own}), by_ratings=are_events))
         clashing += [row for row in own if (row.user, row.id) in held]
     return [row.model_copy(update={"id": f"{row.id}:{row.event or 'rating'}"}) for row in clashing]
@@ -60,7 +62,7 @@ def _add_rows(service: Service, rows: Sequence[FeedbackInput], caller: Caller) -
         _check_ids(rows)
     item_ids = list({row.item: None for row in rows})
     event_names = list({row.event: None for row in rows if row.event})
-    head, items, events = store.feedback.prepare(item_ids, event_names)
+    head, items, events = _numbers(service, item_ids, event_names)
     check_ratings(rows, scale := service.scale(head) or Scale())
     if caller.user is not None:
         _check_nothing_is_invented(service, caller.user, rows, items, events)
@@ -79,6 +81,18 @@ def _add_rows(service: Service, rows: Sequence[FeedbackInput], caller: Caller) -
         start, end = end, end + len(own) * RECORD.itemsize
         additions.append(Addition(user, packed[start:end], _notes(own) if has_notes else {}))
     return store.feedback.add(additions, now)
+
+
+def _numbers(
+    service: Service, item_ids: Sequence[str], event_names: Sequence[str]
+) -> tuple[Head, dict[str, int], dict[str, int]]:
+    """As `FeedbackLogs.prepare`, which is not asked for the items that this process knows."""
+    view = service.live.just_checked()
+    known = view.catalogue.numbers if view else {}
+    head, items, events = service.store.feedback.prepare([one for one in item_ids if one not in known], event_names)
+    if view and not head.follows(view.head):
+        return service.store.feedback.prepare(item_ids, event_names)
+    return head, items | {one: known[one] for one in item_ids if one in known}, events
 
 
 def _add_known(service: Service, row: FeedbackInput, now: int, caller: Caller) -> int:
@@ -150,12 +164,17 @@ def as_records(
     now: int,
     topics: Sequence[int] = (),
 ) -> Records:
-    packed = []
-    for place, row in enumerate(rows):
-        kind, value = (events[row.event] + 1, row.value) if row.event else (RATING, row.rating)
-        time = to_microseconds(row.time) if row.time else now
-        topic = topics[place] if topics else 0
-        packed.append(pack_record(items[row.item], kind, topic, math.nan if value is None else value, time, place + 1))
+    packed = [
+        pack_record(
+            items[row.item],
+            events[event] + 1 if (event := row.event) else RATING,
+            topic,
+            math.nan if (value := row.value if event else row.rating) is None else value,
+            to_microseconds(row.time) if row.time else now,
+            place,
+        )
+        for row, topic, place in zip(rows, topics or repeat(0), count(1))
+    ]
     return np.frombuffer(b"".join(packed), RECORD)
 
 

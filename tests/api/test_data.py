@@ -157,3 +157,24 @@ def test_a_rating_and_an_event_may_share_an_id_and_each_counts_once(api, order, 
     assert [row["id"] for row in api.feedback("ann")] == ["7", "7:click" if order == 1 else "7:rating"]
     api.delete("/users/ann/feedback/tent")
     assert api.post("/feedback", rows)["new"] == 0
+
+
+def test_a_batchs_last_rating_stands_although_an_earlier_one_has_an_events_id(api):
+    row = {"user": "ann", "item": "tent"}
+    api.post("/feedback", row | {"event": "purchase", "id": "7"})
+    api.post("/feedback", [row | {"rating": 2, "id": "7"}, row | {"rating": 5}])
+    assert [one["rating"] for one in api.feedback("ann") if "rating" in one] == [5]
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_batch_reaches_the_right_items_when_their_numbers_are_remembered(
+    service, api, raw_redis, monkeypatch, is_replaced
+):
+    api.post("/items", [{"id": "a"}, {"id": "b"}])
+    view = service.live.view()
+    monkeypatch.setattr(service.live, "just_checked", lambda: view)
+    if is_replaced:
+        raw_redis.flushall()
+        api.post("/items", [{"id": "c"}, {"id": "b"}, {"id": "a"}])
+    api.post("/feedback", [{"user": "ann", "item": item, "event": "click"} for item in "acb"])
+    assert [row["item"] for row in api.get("/users/ann/feedback")["feedback"]] == ["b", "c", "a"]

@@ -76,7 +76,7 @@ def test_a_large_batch_is_cut_into_calls_and_its_repeat_adds_nothing(plain):
     store.feedback.add([Addition("loads the script", batch[0].records)], 9)
     before = calls(client)
     assert attempts.run(lambda: store.feedback.add(batch, 9)) == 3600
-    assert 4000 // MOST_ROWS <= calls(client) - before < 10
+    assert 2000 // MOST_ROWS <= calls(client) - before < 10
     assert attempts.run(lambda: store.feedback.add(batch, 9)) == 3600
     assert store.users.counts() == (401, 3609)
 

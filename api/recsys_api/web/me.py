@@ -71,7 +71,8 @@ def list_ratings(visit: Visit) -> Response:
 
 
 def _titled(visit: Visit, reader: Reader, opinions: list[dict[str, Any]], topic: str | None) -> list[dict[str, Any]]:
-    titles = {entry["id"]: entry["title"] for entry in as_entries(visit.service, reader, opinions, topic)}
+    asked: list[dict[str, Any]] = [opinion | {"excerpt": []} for opinion in opinions]  # spares reading most texts
+    titles = {entry["id"]: entry["title"] for entry in as_entries(visit.service, reader, asked, topic)}
     return [opinion | {"title": titles.get(opinion["id"])} for opinion in opinions]
 
 
