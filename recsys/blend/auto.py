@@ -69,8 +69,8 @@ class Auto(Model[Evidence]):
         return replace(self, panel=self.panel.with_texts(texts))
 
     def with_arrivals(self, items: Ints, dates: Floats) -> Self:
-        """Of these items, whose texts it has been given, those that came after the fit may be new."""
-        is_later = items >= self.panel.trends.size
+        """Of these items, whose texts it has been given, those that came after the fit, or just before, may be new."""
+        is_later = (items >= self.panel.trends.size) | np.isin(items, self.debuts.items)
         return replace(self, debuts=self.debuts.joined_by(items[is_later], dates[is_later], self.panel.texts))
 
     def for_searching(self) -> Self:

@@ -33,17 +33,18 @@ def weigh_debuts(make_auto: Callable[[Dataset], Auto], holdout: HoldOut, teacher
     returns = _firsts(data.users[times > cut], times[times > cut], len(data.keys))
     end = max(_nth(returns, _ENOUGH_USERS), _nth(firsts[taken_up], _ENOUGH_ITEMS) + DAY)
     known = replace(holdout.known(), ignored={})  # which would tell of the hidden part
-    waiting = Debuts(room=1).among(replace(known, item_count=int(items[times <= end].max()) + 1)).items
+    waiting = Debuts(room=np.inf).among(replace(known, item_count=int(items[times <= end].max()) + 1)).items
     new = np.union1d(waiting, taken_up[firsts[taken_up] <= end])
 
-    auto = replace(make_auto(known), debuts=Debuts(items=new))
+    trial = Debuts(room=np.inf, items=new, dates=np.zeros(len(new)))
+    auto = replace(make_auto(known), debuts=trial)
     questions = islice(holdout.questions_until(end, teachers), _QUESTIONS)
     answers = [*answer(auto.panel, auto.recipe, questions, holdout, shortlist=auto.shortlist)]
     if (lists := as_lists(answers)) is None:
         return NO_DEBUTS
     rest = np.concatenate([auto.adjusted(one.question.profile, one.items, one.features) for one in answers])
     asked, by_text = np.concatenate([one.items for one in answers]), auto.recipe.by_text(lists.features)
-    units = (Debuts(*unit, items=new).lifts(asked, by_text) for unit in ((1, 0), (0, 1)))
+    units = (one.lifts(asked, by_text) for one in (replace(trial, level=1), replace(trial, pull=1)))
     if (weights := _best_weights(lists, np.array([rest / auto.lead, *units], np.float64))) is None:
         return NO_DEBUTS
     lead, level, pull = weights.tolist()

@@ -7,7 +7,7 @@ from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser
 
-from recsys.content.markup_limits import parsable
+from recsys.content.markup_limits import QUOTED_VALUE, parsable
 
 MAX_ELEMENTS = 20_000
 """HTML is read up to this many elements, since parsing time grows with the square of their nesting."""
@@ -57,9 +57,11 @@ def is_markup(text: str) -> bool:
 def _would_lose_words(text: str) -> bool:
     """Prose that mentions `<script>`, or has `a<b`, leaves open what would swallow the rest."""
     lowered = text.lower()
-    if any(lowered.rfind(f"<{name}>") > lowered.rfind(f"</{name}") for name in INVISIBLE):
-        return True
-    return "</script" not in lowered and bool(_UNENDED_TAG.search(text))
+    if "</script" in lowered:  # whose code can hold anything
+        return False
+    bare = QUOTED_VALUE.sub(" ", lowered)
+    is_open = any(bare.rfind(f"<{name}>") > bare.rfind(f"</{name}") for name in INVISIBLE)
+    return is_open or bool(_UNENDED_TAG.search(bare))
 
 
 def _looks_like_markup(text: str, first: int) -> bool:

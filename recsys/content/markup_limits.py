@@ -14,7 +14,7 @@ _FORMATTING_TAG = re.compile(
     r"<(?:(a)|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])" + _REST_OF_TAG, re.IGNORECASE
 )
 _OPENING_TAG, _NAME = re.compile("<[a-zA-Z]" + _REST_OF_TAG), re.compile(r"""[^\s/"']++""")
-_QUOTED = re.compile(r"""=\s*+(?:"[^"]*+"|'[^']*+')""")
+QUOTED_VALUE = re.compile(r"""=\s*+(?:"[^"]*+"|'[^']*+')""")
 _MOST_COMPARED, _LONG_TAG = 200_000_000, 500
 _WHOLE_TAG = re.compile(r"<[a-zA-Z/!][^<>]*+>")
 
@@ -41,7 +41,9 @@ def _compared(html: str) -> int:
     if len(html) ** 2 <= 4 * _MOST_COMPARED:
         return 0
     return sum(
-        len(_NAME.findall(_QUOTED.sub(" ", tag))) ** 2 for tag in _OPENING_TAG.findall(html) if len(tag) > _LONG_TAG
+        len(_NAME.findall(QUOTED_VALUE.sub(" ", tag))) ** 2
+        for tag in _OPENING_TAG.findall(html)
+        if len(tag) > _LONG_TAG
     )
 
 

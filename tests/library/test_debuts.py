@@ -67,15 +67,35 @@ def test_a_news_site_lists_todays_stories_on_each_readers_subject(news, tmp_path
 def test_an_archive_is_not_new_if_it_is_dated_and_shares_the_odds_if_not(news):
     _, auto = news
     assert after_arrivals(auto, 100, date=0).debuts.items.tolist() == [STORIES, STORIES + 1, STORIES + 2]
-    room = auto.debuts.room
-    few, many = (after_arrivals(auto, count - 3).debuts for count in (room, 4 * room))
-    lifts = [debuts.lifts(np.array([STORIES]), np.ones(1))[0] / debuts.scale for debuts in (few, many)]
-    assert lifts[0] - lifts[1] == pytest.approx(np.log(4), 1e-3)
+    few, many = (after_arrivals(auto, count, 20 * DAY).debuts for count in (auto.debuts.room, 4 * auto.debuts.room))
+    lifts = [debuts.lifts(np.array([STORIES, STORIES + 3]), np.full(2, 9)) / debuts.scale for debuts in (few, many)]
+    assert lifts[0] - lifts[1] == pytest.approx([0, np.log(4)], abs=1e-3)
+
+
+def test_a_new_item_that_fits_worse_than_the_usual_one_stays_down(news):
+    data, auto = news
+    assert auto.debuts.lifts(auto.debuts.items, np.array([-0.1, np.nan, 0])).tolist() == [0, 0, 0]
+    assert {STORIES + 1, STORIES + 2}.isdisjoint(listed(auto, data.profile(0), STORIES + 3).items)
+
+
+def test_an_item_that_was_new_at_the_fit_is_judged_again_when_it_changes(news):
+    _, auto = news
+    assert auto.with_arrivals(np.array([5, STORIES]), np.array([DAYS * DAY, 0])).debuts.items.tolist() == [
+        STORIES + 1,
+        STORIES + 2,
+    ]
+
+
+def test_old_feedback_on_a_later_item_leaves_dated_ones_new(news):
+    data, auto = news
+    dates = np.append(np.zeros(STORIES), [data.times().max()] * 3)
+    imported = replace(data, feedback=replace(data.feedback, item=np.r_[STORIES + 2, data.feedback.item[1:]]))
+    assert auto.debuts.among(replace(imported, published=dates)).items.tolist() == [STORIES, STORIES + 1]
 
 
 def test_an_old_item_that_nobody_took_up_is_not_new(news):
     data, auto = news
-    waiting = replace(auto.debuts, items=auto.debuts.items[:0]).among(data.where(data.feedback.item != 40)).items
+    waiting = auto.debuts.among(data.where(data.feedback.item != 40)).items
     assert 40 not in waiting
     assert {STORIES, STORIES + 1, STORIES + 2} <= {*waiting}
     assert not len(auto.debuts.among(replace(data, published=np.zeros(data.item_count))).items)

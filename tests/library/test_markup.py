@@ -17,6 +17,7 @@ from recsys.routing.query import parse_query
         '<meta charset="utf-8"><p style="top:0; DISPLAY: none">no</p><p style="display:none;display:block">Oak table',
         "<noscript><img src=a>no</noscript><address>Oak</address><label>table</label><img src=a>",
         "Oak<br />table",
+        '<div><img alt="a<b" title="<style>">Oak table</div>',
         '<img src="a.png" alt="no">Oak table',
         "Oak<ul><li>table</li></ul>",
     ],
