@@ -48,7 +48,8 @@ def send(api, case, known):
 
 
 @pytest.mark.timeout(60 * EXAMPLES)
-def test_no_call_ends_in_a_server_error_or_reaches_out(reached, shop):
+def test_no_call_ends_in_a_server_error_or_reaches_out(reached, service, shop):
+    service.live.view()  # numpy and Hypothesis both call ast.parse, which in Python 3.11 can fail in two threads at once
     shop.put("/users/space-fan0/alerts/comets", {"query": "space"})
     schema, statuses = schemathesis.openapi.from_dict(shop.http.get("/openapi.json").json()), set()
     operations = [found.ok() for found in schema.get_all_operations()]
