@@ -49,7 +49,7 @@ def send(api, case, known):
 
 @pytest.mark.timeout(60 * EXAMPLES)
 def test_no_call_ends_in_a_server_error_or_reaches_out(reached, service, shop):
-    service.live.view()  # numpy and Hypothesis both call ast.parse, which in Python 3.11 can fail in two threads at once
+    service.live.view()  # numpy and Hypothesis both call ast.parse, which Python 3.11 can fail at in two threads
     shop.put("/users/space-fan0/alerts/comets", {"query": "space"})
     schema, statuses = schemathesis.openapi.from_dict(shop.http.get("/openapi.json").json()), set()
     operations = [found.ok() for found in schema.get_all_operations()]
