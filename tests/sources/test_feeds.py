@@ -201,6 +201,12 @@ def test_large_and_careless_html_keeps_its_markup(html):
     assert clean_html(html, URL).count("<p>") == html.count("<p>")
 
 
+@given(st.text('a.-:/?#@[]<>\\" 0%é'))
+def test_a_url_is_read_alike_with_a_space_before_it(rest):
+    for url in ("https://" + rest, "http://a.test/" + rest):
+        assert web_url(url) == web_url(" " + url)
+
+
 def test_web_url():
     assert web_url(" HTTP://a.test/b c\n") == "http://a.test/b%20c"
     for url in ["", "/a", "data:text/html,a", "http://", "http://[", "http://a.test:x/", "http://a b/"]:

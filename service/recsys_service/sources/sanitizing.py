@@ -26,6 +26,7 @@ _ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {
 _DROPPED_WITH_CONTENT = {*INVISIBLE, "select", "textarea", "button"}
 _DROPPED_BLOCK = re.compile(rf"<(?=/?(?:{'|'.join(sorted(BLOCKS - _TAGS))})[\s/>])", re.IGNORECASE)
 _EMBEDDED_FILE = re.compile(r"""data:(?<=["'(=]data:)[\w/+.;=-]{0,100};base64,[A-Za-z0-9+/=\r\n]*+""")
+_USUAL_URL = re.compile(r"https?://[a-zA-Z0-9.-]++(?:/[!#-;=?-~]*+)?")
 _LINK_ATTRIBUTES = {"href", "src", "cite", "poster"}
 _INVALID = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -72,6 +73,8 @@ def valid_text(text: str) -> str:
 
 def web_url(url: str, base: str | None = None) -> str | None:
     """`url` as an absolute http(s) URL, or None if it is anything else."""
+    if len(url) <= MAX_URL_LENGTH and _USUAL_URL.fullmatch(url):  # parsing is slow, and pages have many
+        return url
     url = re.sub(r"[\t\r\n]", "", valid_text(url)).strip()
     if not url:
         return None
